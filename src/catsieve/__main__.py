@@ -1,0 +1,6 @@
+"""`python -m catsieve`."""
+
+from catsieve.cli.main import main
+
+if __name__ == "__main__":
+    main()

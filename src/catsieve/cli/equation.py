@@ -1,0 +1,5 @@
+"""The `equation` command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The `lab` command."""
+
+import typer
+
+app = typer.Typer()

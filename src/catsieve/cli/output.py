@@ -1,0 +1,67 @@
+"""What every command shares: results on standard output, everything else on standard error."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic_core import to_jsonable_python
+from rich import box
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+
+from catsieve.progress import Progress
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result alone, as JSON.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The campaign folder.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
+
+# Markup is off because users' names may hold square brackets.
+_out = Console(markup=False, highlight=False, emoji=False)
+_err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def say(text: str) -> None:
+    """Print part of the result."""
+    _out.print(text, soft_wrap=True)
+
+
+def note(text: str) -> None:
+    """Print a remark that is not part of the result."""
+    _err.print(text, soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    """Print dataclasses, arrays and paths as strict JSON, with null for NaN."""
+    plain = to_jsonable_python(value, inf_nan_mode="null", fallback=lambda array: array.tolist())
+    typer.echo(json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None), indent=2))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    """Print rows under a header. Long cells wrap, so that no key is cut short."""
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    for column in columns:
+        table.add_column(column, overflow="fold")
+    for row in rows:
+        table.add_row(*("" if cell is None else str(cell) for cell in row))
+    _out.print(table) if _out.is_terminal else Console(markup=False, emoji=False, width=240).print(table)
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """A bar on a terminal; in a log, one line for each new task."""
+    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn()
+    with bars.Progress(*columns, bars.TimeElapsedColumn(), console=_err, transient=True) as display:
+        bar = display.add_task("", total=None, visible=False)
+        logged = set()
+
+        def update(task: str, done: float, total: float | None) -> None:
+            display.update(bar, description=task, completed=done, total=total, visible=True)
+            if not _err.is_terminal and task not in logged:
+                logged.add(task)
+                note(task)
+
+        yield update

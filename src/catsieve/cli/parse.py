@@ -1,0 +1,5 @@
+"""The `parse` command."""
+
+import typer
+
+app = typer.Typer()

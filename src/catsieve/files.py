@@ -1,0 +1,31 @@
+"""Files that ship with the package, and writes that a kill or a full disk cannot leave half done."""
+
+import os
+import uuid
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+# A wheel holds these folders inside the package; a checkout holds them beside src/.
+_ROOT = _PACKAGE if (_PACKAGE / "workflows").is_dir() else _PACKAGE.parents[1]
+WORKFLOWS = _ROOT / "workflows"
+TEMPLATES = _ROOT / "templates"
+DATA = _ROOT / "data"
+
+
+def write_whole(path: Path, content: bytes | str) -> None:
+    """Give `path` all of `content` or leave it as it was: write beside it, sync, rename."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    # The rename must reach the disk before a caller deletes what this file replaces.
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,1 @@
+"""Models, validation and acquisition: arrays in, arrays out."""

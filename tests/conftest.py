@@ -1,0 +1,61 @@
+import json
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+# Small matrices gain nothing from threads, and parallel test workers would fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def need():
+    """need(present, what): skip where something is absent, but fail in CI, which must run everything."""
+
+    def check(present, what):
+        if not present:
+            (pytest.fail if os.environ.get("CATSIEVE_NO_SKIPS") else pytest.skip)(f"needs {what}")
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def shared(need):
+    need(SHARED.is_dir(), "the reference data in ../shared")
+    return SHARED
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """cli("status", folder, "--json") runs the program in this process."""
+    from catsieve.cli.main import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["catsieve", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return Ran(stopped.value.code or 0, *capsys.readouterr())
+
+    return run
