@@ -224,19 +224,17 @@ def _read_text(path: Path, expect: Sequence[str]) -> tuple[str, list[_Row]]:
         except csv.Error as error:
             raise InputError(f"{path}, line {reader.line_num}: {error}. Check the quotes up to there.") from None
 
-    def fit(separator: str) -> tuple[int, bool, float, int]:
+    def fit(separator: str) -> tuple[int, bool, float, int, int]:
         rows = _filled_rows(path, islice(split(text[:130_000], separator, False), 2 * HEADER_WITHIN_ROWS))
         if not rows:
-            return 0, False, 0, 0
-        (_, header), *body = rows[_header_at(rows, expect) :]
+            return 0, False, 0, 0, 0
+        (number, header), *body = rows[_header_at(rows, expect) :]
         even = sum(len(row) == len(header) for _, row in body) / max(len(body), 1)
         # Decimal commas split the rows of a semicolon file too, but leave no header of words.
         named = sum(bool(cell) and not _PLAIN.match(cell) for cell in header)
-        return _matches(header, expect), named > 1, round(even, 1), named
+        return _matches(header, expect), named > 1, round(even, 1), -number, named
 
-    separator = max(";\t,", key=fit)
-    if not fit(separator)[1] and "," not in text and ";" not in text and "\t" not in text:
-        separator = ","
+    separator = max((mark for mark in ";\t," if mark in text), key=fit, default=",")
     return separator, _filled_rows(path, split(text, separator, True))
 
 
