@@ -1,0 +1,104 @@
+"""campaign.yaml, and the folder that it stands in."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from catsieve.campaign.launchers import LauncherConfig, LocalConfig
+from catsieve.campaign.search import SearchConfig
+from catsieve.config import Section, load_yaml
+from catsieve.engines.ase_config import AseConfig
+from catsieve.engines.base import Engine
+from catsieve.engines.vasp.config import VaspConfig
+from catsieve.errors import InputError, nearest
+from catsieve.files import WORKFLOWS, write_whole
+from catsieve.method import Method, method_of
+from catsieve.records import Job, Settings
+from catsieve.store import Store
+from catsieve.systems.base import System
+from catsieve.systems.ceria.config import CeriaConfig
+from catsieve.systems.clusters.config import ClustersConfig
+from catsieve.systems.custom import CustomConfig
+
+FILE_NAME = "campaign.yaml"
+EngineConfig = Annotated[AseConfig | VaspConfig, Field(discriminator="kind")]
+
+
+class Budget(Section):
+    """Limits on everything that the campaign has submitted. Imported results cost nothing."""
+
+    calculations: int | None = Field(None, ge=0)
+    core_hours: float | None = Field(None, ge=0)
+
+
+class CampaignConfig(Section):
+    system: Annotated[ClustersConfig | CeriaConfig | CustomConfig, Field(discriminator="kind")]
+    engine: EngineConfig = AseConfig()
+    launcher: LauncherConfig = LocalConfig()
+    budget: Budget = Budget()
+    search: SearchConfig = SearchConfig()
+
+
+@dataclass(frozen=True)
+class Campaign:
+    folder: Path
+    config: CampaignConfig
+
+    @cached_property
+    def system(self) -> System:
+        try:
+            return self.config.system.build()
+        except InputError as error:
+            raise InputError(f"{self.folder / FILE_NAME}, system: {error}") from None
+
+    @cached_property
+    def engine(self) -> Engine:
+        return self.config.engine.build()
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.folder / "results")
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The settings of a search job, with the potentials and U of every element in the space."""
+        planned = [self.engine.settings(self.system.recipe(Job(key))) for key in self.system.examples()]
+        merged = dict(planned[0])
+        for entry in merged.keys() & {"potentials", "hubbard"}:
+            merged[entry] = {element: value for one in planned for element, value in one[entry].items()}
+        return merged
+
+    @cached_property
+    def method(self) -> Method:
+        """The one Method whose energies are this campaign's answer."""
+        return method_of(self.settings)
+
+
+def open_campaign(folder: Path | str) -> Campaign:
+    """Read and validate the campaign in a folder."""
+    folder = Path(folder)
+    folder = folder.parent if folder.name == FILE_NAME else folder
+    if not (folder / FILE_NAME).is_file():
+        raise InputError(f"There is no {FILE_NAME} in {folder}. Make one with: catsieve init {folder}")
+    return Campaign(folder.resolve(), load_yaml(folder / FILE_NAME, CampaignConfig))
+
+
+def templates() -> dict[str, str]:
+    """The ready campaigns, each with the first line of its file."""
+    paths = sorted(WORKFLOWS.glob("*.yaml"), key=lambda path: path.stem)
+    return {path.stem: path.read_text("utf-8").splitlines()[0].lstrip("# ") for path in paths}
+
+
+def init(folder: Path | str, template: str = "cuni13-xtb") -> Campaign:
+    """Start a campaign from a template. An existing campaign.yaml is never replaced."""
+    folder = Path(folder)
+    if template not in (known := templates()):
+        raise InputError(f"There is no template '{template}'. {nearest(template, known)} All: {', '.join(known)}.")
+    if (folder / FILE_NAME).exists():
+        raise InputError(f"{folder / FILE_NAME} exists already. Edit it, or choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    write_whole(folder / FILE_NAME, (WORKFLOWS / f"{template}.yaml").read_bytes())
+    return open_campaign(folder)

@@ -1,0 +1,128 @@
+"""Reading YAML that people type, with errors that name the line, the key and the nearest valid name."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from ase.data import chemical_symbols
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
+from ruamel.yaml import YAML, YAMLError, events
+
+from catsieve.errors import InputError, nearest
+
+# Far above any file that a person writes; YAML's aliases could otherwise unfold without bound.
+MAX_BYTES = 256_000
+MAX_DEPTH = 20
+MAX_VALUES = 200_000
+
+
+class Section(BaseModel):
+    """A part of a settings file. Unknown keys are errors; a key left empty takes its default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given:
+            if key not in known:
+                context = {"key": key, "hint": nearest(str(key), known)}
+                raise PydanticCustomError("unknown_key", "this key is unknown. {hint}", context)
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def _element(text: str) -> str:
+    symbol = text.strip().capitalize()
+    if symbol not in chemical_symbols[1:]:
+        raise ValueError(f"'{text}' is not an element. {nearest(text, chemical_symbols[1:])}")
+    return symbol
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or {}).get("folder", Path.cwd()) / path.expanduser()
+
+
+Element = Annotated[str, AfterValidator(_element)]
+UserPath = Annotated[Path, AfterValidator(_beside_the_file)]
+"""A path in a settings file. A relative one starts from that file's folder."""
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def load_yaml(path: Path, model: type[Model]) -> Model:
+    """Read and validate a settings file."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than {MAX_BYTES // 1000} kB. Is it the right file?")
+    content = path.read_bytes()
+    try:
+        _check_size(path, YAML(typ="safe", pure=True).parse(content))
+        given = YAML(typ="safe", pure=True).load(content)
+    except (YAMLError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else str(path)
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise InputError(f"{place}: {problem}. Write it as YAML in UTF-8, indented with spaces.") from None
+    try:
+        return model.model_validate(given or {}, context={"folder": path.parent.resolve()})
+    except ValidationError as error:
+        raise InputError(_explain(path, YAML().load(content), error.errors()[0])) from None
+
+
+def _check_size(path: Path, stream: Iterator[events.Event]) -> None:
+    """Count values as they would be with every alias written out."""
+    count = 0
+    open_collections: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    for event in stream:
+        if isinstance(event, events.CollectionStartEvent):
+            open_collections.append((event.anchor, count))
+            sizes[event.anchor] = MAX_VALUES  # an alias inside its own anchor never ends
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            sizes[anchor] = count - start
+        count += sizes.get(event.anchor, 1) if isinstance(event, events.AliasEvent) else 1
+        if len(open_collections) > MAX_DEPTH or count > MAX_VALUES:
+            raise InputError(
+                f"{path}, line {event.start_mark.line + 1}: more than {MAX_DEPTH} levels or "
+                f"{MAX_VALUES:,} values. Simplify the file."
+            )
+
+
+def _explain(path: Path, document: Any, error: ErrorDetails) -> str:
+    context = error.get("ctx", {})
+    steps = list(error["loc"])
+    message = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "unknown_key":
+        steps.append(context["key"])
+    elif error["type"] == "missing":
+        message = f"add the key '{steps.pop()}'."
+    elif error["type"] == "union_tag_not_found":
+        message = "add the key 'kind'."
+    elif error["type"] in ("literal_error", "union_tag_invalid"):
+        choices = (context.get("expected") or context["expected_tags"]).replace(" or ", ", ")
+        given = str(context.get("tag", error["input"]))
+        steps += ["kind"] if "tag" in context else []
+        message = f"'{given}' is not one of {choices}. {nearest(given, choices.replace(chr(39), '').split(', '))}"
+    elif error["type"] in ("model_type", "model_attributes_type"):
+        message = f"expected indented 'key: value' lines, not {error['input']!r}."
+    elif error["type"] in ("list_type", "tuple_type"):
+        message = f"expected a list in square brackets, not {error['input']!r}."
+    elif error["type"] != "value_error":
+        message = f"{message}, not {error['input']!r}."
+
+    # pydantic's path also names the members of unions, which the file does not have.
+    names, line, node = [], None, document
+    for step in steps:
+        if isinstance(node, dict) and step in node:
+            names.append(str(step))
+            line, node = (node.lc.data or {}).get(step, [line])[0], node[step]  # type: ignore[attr-defined]
+        elif isinstance(node, list) and isinstance(step, int) and step < len(node):
+            line, node = node.lc.item(step)[0], node[step]  # type: ignore[attr-defined]
+    place = [str(path), *([] if line is None else [f"line {line + 1}"]), *([".".join(names)] if names else [])]
+    return f"{', '.join(place)}: {message}"

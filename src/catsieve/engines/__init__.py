@@ -1,0 +1,1 @@
+"""What calculates an energy: VASP under custodian, or an ASE calculator."""

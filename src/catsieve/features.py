@@ -1,0 +1,37 @@
+"""How a System describes candidates to the surrogate: numbers, and which of them act together."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A kernel over some columns: their dot product, whether they are all equal, or a smooth likeness."""
+
+    kind: Literal["linear", "same", "matern"]
+    columns: tuple[int, ...]
+    length: float = 1.0
+
+
+@dataclass(frozen=True)
+class Term:
+    """One additive part of the energy: a product of factors, expected to be about `size_eV` large."""
+
+    name: str
+    size_eV: float
+    factors: tuple[Factor, ...]
+    fitted: bool = True
+    """False for wide terms, such as a constant per group, whose size is not worth learning."""
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """One row for each key. Columns and terms do not depend on which keys were asked for."""
+
+    values: np.ndarray
+    names: tuple[str, ...]
+    terms: tuple[Term, ...]
+    families: np.ndarray
+    """Rows of one family, such as one cluster or one metal, are held out together in validation."""

@@ -1,0 +1,1 @@
+"""The loop: what to run next, running it, and what came of it."""

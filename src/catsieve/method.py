@@ -1,0 +1,140 @@
+"""Which energies may be compared. A Method is derived from stored settings, so these rules can improve.
+
+Entries of the settings that are read here:
+
+    engine       "vasp", the name of an ASE calculator, or "table"
+    caveat       why its numbers are not DFT; absent for DFT
+    tags         VASP's effective tags; for another engine, all that changes its energies
+    task         a `records.Task`
+    cell_A       three lengths and three angles
+    fixed_atoms  how many; None if unknown
+    kpoints      text such as "1x1x1"
+    net_charge   in elementary charges
+    potentials   {element: title}; a title without its date matches any date
+    hubbard      {element: [L, U, J]}, for elements that have a U
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from catsieve.records import Settings
+
+# Outputs print a cell to fewer digits than inputs give it; no deliberate change is this small.
+CELL_TOLERANCE = 0.005
+REFERENCE_MAY_DIFFER = frozenset(
+    {"cell", "k-points", "smearing", "dipole correction", "projection", "spin", "fixed moment", "fixed atoms", "task"}
+)
+
+
+@dataclass(frozen=True)
+class Method:
+    """`traits` must agree for energies to be compared; `potentials` and `hubbard` on shared elements only."""
+
+    traits: Mapping[str, Any]
+    potentials: Mapping[str, str]
+    hubbard: Mapping[str, Any]
+    caveat: str = ""
+
+    @property
+    def name(self) -> str:
+        """A short name to type. Elements are left out, so that adding a metal keeps it."""
+        if self.traits["engine"] == "table":
+            return str(self.traits["name"])
+        digest = hashlib.sha256(json.dumps(self.traits, sort_keys=True).encode()).hexdigest()
+        return f"{self.traits['engine'].rpartition(':')[2]}-{self.traits['task']}-{digest[:4]}"
+
+    def differences(self, other: Method) -> dict[str, tuple[Any, Any]]:
+        """Each trait in which the two differ, with this Method's value and the other's."""
+        if self.traits["engine"] != other.traits["engine"]:
+            return {"engine": (self.traits["engine"], other.traits["engine"])}
+        pairs = {name: (self.traits.get(name), other.traits.get(name)) for name in {**self.traits, **other.traits}}
+        found = {name: pair for name, pair in pairs.items() if not _agree(name, *pair)}
+        for element in sorted(self.potentials.keys() & other.potentials.keys()):
+            titles = self.potentials[element], other.potentials[element]
+            if not _same_potential(*titles):
+                found[f"potential of {element}"] = titles
+            if self.hubbard.get(element) != other.hubbard.get(element):
+                found[f"U of {element}"] = self.hubbard.get(element), other.hubbard.get(element)
+        return found
+
+    def accepts_reference(self, reference: Method) -> bool:
+        """Whether a molecule or bulk metal calculated with `reference` may be subtracted from this Method's energies."""
+        return self.differences(reference).keys() <= REFERENCE_MAY_DIFFER
+
+    def joined(self, other: Method) -> Method:
+        """This Method, with what an agreeing one knows about further elements."""
+        potentials = {**other.potentials, **self.potentials}
+        for element, title in other.potentials.items():
+            potentials[element] = max(potentials[element], title, key=len)
+        return Method(self.traits, potentials, {**other.hubbard, **self.hubbard}, self.caveat or other.caveat)
+
+    def describe(self, other: Method) -> str:
+        """How `other` differs from this Method, in words."""
+        return "; ".join(f"{name} {theirs}, not {ours}" for name, (ours, theirs) in self.differences(other).items())
+
+
+def method_of(settings: Settings) -> Method:
+    """The Method of a result or of a planned calculation."""
+    tags = settings.get("tags", {})
+    task = settings.get("task")
+    cell = settings.get("cell_A")
+    traits = {
+        "engine": settings["engine"],
+        **(_vasp_traits(tags) if settings["engine"] == "vasp" else tags),
+        "task": task,
+        "cell": cell and [round(float(value), 3) for value in cell],
+        "k-points": settings.get("kpoints"),
+        "net charge": settings.get("net_charge", 0) and round(settings["net_charge"], 3),
+        "fixed atoms": 0 if task == "static" else settings.get("fixed_atoms"),
+    }
+    hubbard = {
+        element: [int(shell), round(float(u), 3), round(float(j), 3), tags.get("LDAUTYPE", 2)]
+        for element, (shell, u, j) in settings.get("hubbard", {}).items()
+        if shell >= 0 and (u or j)
+    }
+    return Method(traits, settings.get("potentials", {}), hubbard, settings.get("caveat", ""))
+
+
+def _vasp_traits(tags: Mapping[str, Any]) -> dict[str, Any]:
+    """Absent tags take VASP's defaults; tags that a switch has turned off are ignored."""
+    gga = str(tags.get("GGA", "--")).upper()
+    meta = str(tags.get("METAGGA") or "--").upper()
+    hybrid = tags.get("LHFCALC") and [round(tags.get("AEXX", 0.25), 3), round(tags.get("HFSCREEN", 0.0), 3)]
+    smearing = int(tags.get("ISMEAR", 1))
+    fixed_moment = float(tags.get("NUPDOWN", -1))
+    spin = "non-collinear" if tags.get("LNONCOLLINEAR") else "polarised" if tags.get("ISPIN", 1) == 2 else "none"
+    return {
+        # Without GGA the potentials decide, and they are compared by themselves.
+        "functional": "PE" if gga == "--" else gga,
+        "meta-GGA": None if meta in ("--", "NONE", "F") else meta,
+        "hybrid": hybrid or None,
+        "dispersion": "non-local" if tags.get("LUSE_VDW") else tags.get("IVDW") or None,
+        "solvation": float(tags.get("EB_K", 78.4)) if tags.get("LSOL") else None,
+        "cutoff": round(float(tags["ENCUT"]), 1) if "ENCUT" in tags else None,
+        "precision": str(tags.get("PREC", "normal"))[:1].lower(),
+        "projection": "reciprocal" if str(tags.get("LREAL", False)).strip(".")[:1] in "Ff" else "real",
+        "spin": spin,
+        "spin-orbit coupling": bool(tags.get("LSORBIT")),
+        "fixed moment": fixed_moment if fixed_moment >= 0 and spin != "none" else None,
+        "LASPH": bool(tags.get("LASPH")),
+        "dipole correction": [tags["IDIPOL"], bool(tags.get("LDIPOL"))] if tags.get("IDIPOL") else None,
+        "electric field": float(tags.get("EFIELD", 0)),
+        "smearing": [smearing, None if smearing < -1 else round(float(tags.get("SIGMA", 0.2)), 3)],
+        "force field": bool(tags.get("ML_LMLFF")),
+    }
+
+
+def _agree(trait: str, ours: Any, theirs: Any) -> bool:
+    if trait == "cell" and ours and theirs:
+        return all(abs(a - b) <= CELL_TOLERANCE for a, b in zip(ours, theirs, strict=True))
+    return bool(ours == theirs)
+
+
+def _same_potential(ours: str, theirs: str) -> bool:
+    short, long = sorted((ours.split(), theirs.split()), key=len)
+    return short == long or (len(long) == 3 and short == long[:2])

@@ -1,0 +1,1 @@
+"""The science of each family of structures. Nothing here knows FireWorks or HDF5."""
