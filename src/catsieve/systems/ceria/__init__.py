@@ -1,0 +1,1 @@
+"""Single metal atoms on ceria, and where their electrons go."""
