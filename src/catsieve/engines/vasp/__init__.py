@@ -1,0 +1,1 @@
+"""VASP under custodian. Only `engine.run` and `engine.write` load pymatgen and custodian."""
