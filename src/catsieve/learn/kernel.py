@@ -1,0 +1,129 @@
+"""The covariance that a System's terms describe, tabulated over distinct rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from catsieve.features import Factor, Term
+
+
+@dataclass(frozen=True, eq=False)
+class _Distinct:
+    """Rows that differ in some columns: one example of each kind, and the kind of every row."""
+
+    examples: np.ndarray
+    kinds: np.ndarray
+
+    @classmethod
+    def of(cls, codes: np.ndarray) -> "_Distinct":
+        distinct, kinds = np.unique(codes, return_inverse=True)
+        examples = np.empty(len(distinct), dtype=np.intp)
+        examples[kinds] = np.arange(len(codes))
+        return cls(examples, kinds)
+
+    def among(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Examples of the kinds that `rows` hold, and each row's place among those."""
+        kinds = self.kinds[rows]
+        present = np.zeros(len(self.examples), dtype=bool)
+        present[kinds] = True
+        return self.examples[present], (np.cumsum(present) - 1)[kinds]
+
+    def determines(self, other: "_Distinct") -> bool:
+        return np.array_equal(other.kinds[self.examples][self.kinds], other.kinds)
+
+
+class Kernel:
+    """Covariances between rows of `values`, which are named by their indices.
+
+    Most terms see few distinct rows (164 clusters among 13,216 complexes), so they are calculated
+    and summed on those, and spread over all rows once.
+    """
+
+    def __init__(self, values: np.ndarray, terms: Sequence[Term]) -> None:
+        self.values = values
+        self.terms = tuple(terms)
+        self._distinct: dict[tuple[int, ...], _Distinct] = {}
+        rng = np.random.default_rng(0)
+        for columns in dict.fromkeys(factor.columns for term in terms for factor in term.factors):
+            # A random projection tells rows apart many times faster than sorting them whole.
+            codes = np.zeros(len(values))
+            for column in columns:
+                codes += values[:, column] * np.float64(1 + rng.random())
+            self._distinct[columns] = _Distinct.of(codes)
+
+    @cached_property
+    def _blocks(self) -> list[tuple[_Distinct, list[int]]]:
+        """Terms that are summed on one table of distinct rows."""
+        seen = []
+        for term in self.terms:
+            codes = np.zeros(len(self.values), dtype=np.uint64)
+            for factor in term.factors:
+                part = self._distinct[factor.columns]
+                codes = codes * np.uint64(2 * len(part.examples) + 1) + part.kinds.astype(np.uint64)
+            seen.append(_Distinct.of(codes))
+        blocks: list[tuple[_Distinct, list[int]]] = []
+        for index in sorted(range(len(seen)), key=lambda index: -len(seen[index].examples)):
+            own = seen[index]
+            small = (block for block in reversed(blocks) if len(block[0].examples) <= len(self.values) / 4)
+            if host := next((block for block in small if block[0].determines(own)), None):
+                host[1].append(index)
+            else:
+                blocks.append((own, [index]))
+        return blocks
+
+    def each_term(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Every term's matrix at size one, stacked."""
+        stack = np.ones((len(self.terms), len(rows), len(columns)))
+        known: dict[Factor, np.ndarray] = {}
+        for matrix, term in zip(stack, self.terms, strict=True):
+            for factor in term.factors:
+                if factor not in known:
+                    known[factor] = self._factor(factor, rows, columns)
+                matrix *= known[factor]
+        return stack
+
+    def matrix(self, sizes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The covariance of `rows` with `columns`."""
+        total = np.zeros((len(rows), len(columns)))
+        for distinct, members in self._blocks:
+            examples, places = distinct.among(rows)
+            table = np.zeros((len(examples), len(columns)))
+            for index in members:
+                product = np.full((1, 1), sizes[index] ** 2)
+                for factor in self.terms[index].factors:
+                    product = product * self._factor(factor, examples, columns)
+                table += product
+            total += table[places]
+        return total
+
+    def diagonal(self, sizes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The prior variance of each row."""
+        return sizes**2 @ self._diagonals[:, rows]
+
+    @cached_property
+    def _diagonals(self) -> np.ndarray:
+        diagonals = np.ones((len(self.terms), len(self.values)))
+        for diagonal, term in zip(diagonals, self.terms, strict=True):
+            for factor in term.factors:
+                if factor.kind == "linear":
+                    distinct = self._distinct[factor.columns]
+                    diagonal *= np.square(self._numbers(factor, distinct.examples)).sum(axis=1)[distinct.kinds]
+        return diagonals
+
+    def _numbers(self, factor: Factor, rows: np.ndarray) -> np.ndarray:
+        return self.values[rows[:, None], factor.columns].astype(float, copy=False)
+
+    def _factor(self, factor: Factor, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        distinct = self._distinct[factor.columns]
+        if factor.kind == "same":
+            return distinct.kinds[rows, None] == distinct.kinds[columns]
+        examples, places = distinct.among(rows)
+        left, right = self._numbers(factor, examples), self._numbers(factor, columns)
+        if factor.kind == "linear":
+            return (left @ right.T)[places]
+        left, right = left - left[:1], right - left[:1] if len(left) else right
+        squared = np.square(left).sum(axis=1)[:, None] + np.square(right).sum(axis=1) - 2 * left @ right.T
+        reach = np.sqrt(5 * np.maximum(squared, 0)) / factor.length
+        return ((1 + reach + reach**2 / 3) * np.exp(-reach))[places]

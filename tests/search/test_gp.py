@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+from sklearn.utils.estimator_checks import check_estimator
+
+from catsieve.features import Factor, Term
+from catsieve.learn import gp
+from catsieve.learn.kernel import Kernel
+from catsieve.learn.regressor import TermRegressor
+
+TERMS = (
+    Term("level", 5.0, (), fitted=False),
+    Term("kind", 0.3, (Factor("same", (0,)),)),
+    Term("pair", 0.3, (Factor("same", (0, 1)),)),
+    Term("slope", 0.2, (Factor("linear", (2, 3)),)),
+    Term("curve per kind", 0.2, (Factor("same", (0,)), Factor("matern", (2, 3), 1.5))),
+)
+
+
+def rows(count, seed=0):
+    return np.random.default_rng(seed).integers(-1, 2, (count, 4)).astype(float)
+
+
+def written_out(x, sizes):
+    kind = x[:, None, 0] == x[:, 0]
+    parts = [1, kind, kind & (x[:, None, 1] == x[:, 1]), x[:, 2:] @ x[:, 2:].T]
+    parts.append(kind * kernels.Matern(1.5, nu=2.5)(x[:, 2:]))
+    return sum(size**2 * part for size, part in zip(sizes, parts, strict=True))
+
+
+def test_tabulated_kernel_equals_the_formula():
+    x, sizes = rows(400), np.array([1.0, 0.7, 0.5, 0.3, 0.2])
+    kernel, some, others = Kernel(x, TERMS), np.arange(0, 400, 3), np.arange(399, 300, -1)
+    expected = written_out(x, sizes)
+    assert kernel.matrix(sizes, some, others) == pytest.approx(expected[np.ix_(some, others)])
+    assert np.tensordot(sizes**2, kernel.each_term(some, others), 1) == pytest.approx(expected[np.ix_(some, others)])
+    assert kernel.diagonal(sizes, some) == pytest.approx(expected.diagonal()[some])
+
+
+def test_slopes_of_the_evidence_match_finite_differences():
+    known = np.arange(30)
+    stack = Kernel(rows(30), TERMS).each_term(known, known).reshape(5, -1)
+    y, variances, fixed = np.random.default_rng(1).normal(size=30), np.linspace(0.2, 1, 5), 0.1 * np.eye(30)
+    numerical = approx_fprime(variances, lambda at: gp.evidence(fixed, stack, at, y)[0], 1e-7)
+    assert gp.evidence(fixed, stack, variances, y)[1] == pytest.approx(numerical, rel=1e-4, abs=1e-4)
+
+
+def test_predictions_match_scikit_learns_process():
+    x = np.random.default_rng(0).normal(size=(50, 2))
+    y = np.sin(x[:40, 0]) + x[:40, 1] - 70
+    model = gp.fit(x[:40], y, [Term("smooth", 1.0, (Factor("matern", (0, 1), 2.0),))])
+    kernel = model.sizes.terms[0] ** 2 * kernels.Matern(2.0, nu=2.5) + y.var()
+    peer = GaussianProcessRegressor(kernel + kernels.WhiteKernel(model.sizes.noise**2), optimizer=None, alpha=0)
+    mean, covariance = peer.fit(x[:40], y - y.mean()).predict(x[40:], return_cov=True)
+    assert model.predict(x[40:])[0] == pytest.approx(mean + y.mean())
+    assert model.predict(x[40:])[1] == pytest.approx(np.sqrt(covariance.diagonal()), rel=1e-5)
+    assert model.joint(x[40:])[1] == pytest.approx(covariance, abs=1e-8)
+
+
+def test_sizes_are_learned_when_the_declared_ones_are_far_off():
+    x, rng = rows(300), np.random.default_rng(2)
+    y = 3 * x[:, 2] - 2 * x[:, 3] + rng.normal(0, 0.2, 300)
+    sizes = gp.fit(x, y, TERMS).sizes
+    assert sizes.noise == pytest.approx(0.2, rel=0.15)
+    assert sizes.terms[0] == 5.0
+    assert sizes.terms[3] > 1 > 0.2 > sizes.terms[4]
+
+
+def test_without_data_the_prediction_is_the_prior():
+    mean, sigma = gp.fit(rows(0), np.empty(0), TERMS[:2]).predict(rows(3))
+    assert mean == pytest.approx(0)
+    assert sigma == pytest.approx(np.sqrt(5**2 + 0.3**2 + gp.NOISE_EV**2))
+
+
+def test_regressor_passes_the_estimator_checks():
+    results = check_estimator(TermRegressor(), on_skip=None, on_fail=None)
+    assert len(results) > 30
+    assert [result["check_name"] for result in results if result["status"] == "failed"] == []
