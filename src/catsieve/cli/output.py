@@ -17,6 +17,7 @@ from catsieve.progress import Progress
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result alone, as JSON.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The campaign folder.")]
+MethodName = Annotated[str | None, typer.Option(help="A Method that `status` lists, in place of the campaign's own.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
 
 # Markup is off because users' names may hold square brackets.
@@ -32,6 +33,11 @@ def say(text: str) -> None:
 def note(text: str) -> None:
     """Print a remark that is not part of the result."""
     _err.print(text, soft_wrap=True)
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """A table cell, empty where there is no value."""
+    return "" if value is None else f"{value:.{digits}f}"
 
 
 def print_json(value: Any) -> None:

@@ -1,0 +1,132 @@
+"""The three steps of a job, in its own folder. They need neither the campaign nor a database."""
+
+import errno
+import os
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib import metadata
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from catsieve.campaign.folder import EngineConfig
+from catsieve.engines.base import Engine
+from catsieve.errors import CatsieveError, InputError
+from catsieve.files import write_whole
+from catsieve.flow.processes import ATTEMPT_VARIABLE, Process
+from catsieve.records import Attempt, Result
+from catsieve.store import Store
+
+RECORD = "job.json"
+STATE = "state.json"
+
+
+@dataclass(frozen=True)
+class State:
+    """How far a job has come. A job that has not begun has no state."""
+
+    process: Process
+    began_at_s: float
+    ended_at_s: float | None = None
+    failure: str = ""
+
+
+_ATTEMPT, _STATE = TypeAdapter(Attempt), TypeAdapter(State)
+_ENGINE: TypeAdapter[EngineConfig] = TypeAdapter(EngineConfig)
+
+
+def write_attempt(folder: Path, attempt: Attempt) -> None:
+    write_whole(folder / RECORD, _ATTEMPT.dump_json(attempt))
+
+
+def read_attempt(folder: Path) -> Attempt:
+    try:
+        return _ATTEMPT.validate_json((folder / RECORD).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{folder} has no {RECORD}. Give a folder that `catsieve propose --write` made.") from None
+    except ValidationError:
+        raise InputError(f"{folder / RECORD} is damaged. Restore it, or move its folder away.") from None
+
+
+def read_state(folder: Path) -> State | None:
+    path = folder / STATE
+    return _STATE.validate_json(path.read_bytes()) if path.exists() else None
+
+
+def engine_of(attempt: Attempt) -> Engine:
+    return _ENGINE.validate_python(attempt.engine).build()
+
+
+def write_inputs(folder: Path) -> None:
+    """Begin the job. A folder is used once: beginning again would overwrite what was paid for."""
+    state = read_state(folder)
+    if state is None:
+        write_whole(folder / STATE, _STATE.dump_json(State(Process.current(), time.time())))
+        _step(folder, lambda engine: engine.write, last=False)
+    elif state.ended_at_s is None:
+        raise CatsieveError(
+            f"{folder} was begun by process {state.process.pid} on {state.process.host}, and is not run twice. "
+            "If that job has died, its campaign goes on from it in a new folder."
+        )
+
+
+def calculate(folder: Path) -> None:
+    _step(folder, lambda engine: engine.run, last=True)
+
+
+def store_result(folder: Path) -> Result:
+    result = read_result(folder)
+    assert result is not None, "the step before this one always ends the job"
+    Store(folder / read_attempt(folder).store).add([result])
+    return result
+
+
+def read_result(folder: Path) -> Result | None:
+    """What came of the job; None if it has not reached an end."""
+    attempt, state = read_attempt(folder), read_state(folder)
+    result = engine_of(attempt).read(folder, attempt)
+    if result is None and not (state and state.ended_at_s):
+        return None
+    if result is None:
+        result = attempt.result("failed", reason="the calculation left no output")
+    if state and state.failure:
+        status = "unconverged" if result.status == "unconverged" else "failed"
+        result = replace(result, status=status, reason=state.failure)  # type: ignore[arg-type]
+    return replace(
+        result,
+        # The queue bills the whole time that the cores were held, which is more than the engine sees.
+        core_hours=max(result.core_hours or 0.0, core_hours_held(folder, attempt)),
+        versions={**result.versions, "catsieve": metadata.version("catsieve")},
+        finished_at_s=(state and state.ended_at_s) or time.time(),
+    )
+
+
+def core_hours_held(folder: Path, attempt: Attempt) -> float:
+    """From the job's beginning to its end or, if it was killed, to its last write."""
+    state = read_state(folder)
+    if state is None:
+        return 0.0
+    end_s = state.ended_at_s or max(path.lstat().st_mtime for path in folder.rglob("*"))
+    return attempt.cores * max(end_s - state.began_at_s, 0.0) / 3600
+
+
+def _step(folder: Path, choose: Callable[[Engine], Callable[[Path, Attempt], None]], last: bool) -> None:
+    """Run one of the engine's methods, unless the job has ended. Its failure is a result, not an error."""
+    attempt, state, failure = read_attempt(folder), read_state(folder), ""
+    if state is None or state.ended_at_s:
+        return
+    os.environ[ATTEMPT_VARIABLE] = attempt.id
+    try:
+        choose(engine_of(attempt))(folder, attempt)
+    except Exception as error:
+        # A full disk says nothing about the structure, so the job must stay open for another try.
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        traceback.print_exc()
+        failure = str(error) if isinstance(error, CatsieveError) else f"{type(error).__name__}: {error}"
+    finally:
+        del os.environ[ATTEMPT_VARIABLE]
+    if last or failure:
+        write_whole(folder / STATE, _STATE.dump_json(replace(state, ended_at_s=time.time(), failure=failure)))

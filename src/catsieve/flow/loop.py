@@ -1,0 +1,150 @@
+"""`catsieve run`: keep jobs in flight until the planner or the budget says stop."""
+
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from catsieve.campaign.folder import FILE_NAME, Campaign
+from catsieve.errors import CatsieveError
+from catsieve.flow import attempts
+from catsieve.flow.budget import spend
+from catsieve.flow.launchers.base import Launcher
+from catsieve.flow.lease import lease
+from catsieve.flow.ledger import FAILURES, Ledger, open_ledger
+from catsieve.flow.proposal import next_plan
+from catsieve.flow.status import CampaignStatus, changed_settings, summarise
+from catsieve.progress import Progress, silent
+from catsieve.records import Attempt, Result
+
+# So many failures in a row are the set-up's fault, not the structures'. Once a job has worked it takes more.
+FAILURES_AT_FIRST = 5
+FAILURES_LATER = 20
+
+
+def run(
+    folder: Path | str,
+    once: bool = False,
+    max_calculations: int | None = None,
+    retry_failed: bool = False,
+    progress: Progress = silent,
+) -> CampaignStatus:
+    """Run a campaign, or go on with it.
+
+    `once` fills the free places and returns (local jobs are waited for). `max_calculations` limits
+    the campaign's total, as the budget does. `retry_failed` gives each unresolved failure another try.
+    """
+    ledger = open_ledger(folder)
+    campaign = ledger.campaign
+    for sentence in changed_settings(ledger):
+        progress(sentence, 0, None)
+    with lease(campaign.folder) as confirm_lease:
+        try:
+            with closing(_launcher(campaign)) as launcher:
+                stop = _Loop(ledger, launcher, confirm_lease, max_calculations, progress).run(once, retry_failed)
+        except KeyboardInterrupt:
+            recover(ledger)
+            raise
+        campaign.store.compact()
+    return summarise(ledger, stop=stop)
+
+
+def recover(ledger: Ledger) -> list[Attempt]:
+    """Close the local attempts, and return what is still in flight. Only the lease's holder may call it."""
+    ledger.refresh()
+    flight = attempts.in_flight(ledger)
+    for attempt in flight:
+        if attempt.launcher == "local":
+            attempts.close(ledger.campaign, attempt, "interrupted", "catsieve run was stopped")
+    ledger.refresh()
+    return [attempt for attempt in flight if attempt.launcher != "local"]
+
+
+def _launcher(campaign: Campaign) -> Launcher:
+    from catsieve.flow.launchers.local import LocalPool
+
+    return LocalPool(campaign)
+
+
+class _Loop:
+    def __init__(
+        self, ledger: Ledger, launcher: Launcher, confirm_lease: Callable[[], None], cap: int | None, progress: Progress
+    ) -> None:
+        self.ledger, self.launcher, self.confirm_lease = ledger, launcher, confirm_lease
+        self.cap, self.progress = cap, progress
+        self.campaign, self.config = ledger.campaign, ledger.campaign.config
+        self.flight = recover(ledger)
+        self.again: list[Result] = []
+
+    @property
+    def ours(self) -> list[Attempt]:
+        """Jobs proposed for submission by hand are in flight too, but not in this launcher's care."""
+        return [attempt for attempt in self.flight if attempt.launcher == self.config.launcher.kind]
+
+    def run(self, once: bool, retry_failed: bool) -> str:
+        if retry_failed:
+            self.again = self.ledger.unresolved(self.ledger.findings())
+        # A person who starts the loop has presumably mended what failed; cron has not.
+        since_s = (self.campaign.folder / FILE_NAME).stat().st_mtime if once and not retry_failed else time.time()
+        stop = trouble = ""
+        for round_ in itertools.count():
+            changed = self._take_in() or round_ == 0
+            trouble = trouble or (self._trouble(since_s) if changed else "")
+            if changed and not trouble and not (once and round_):
+                stop = self._fill()
+            if not self.ours or ((once or trouble) and self.launcher.outlives_run):
+                break
+            self.launcher.wait()
+        if trouble:
+            raise CatsieveError(trouble)
+        if self.launcher.outlives_run:
+            self._take_in()  # hands the last picks to the queue, and lets it forget the last results
+        return stop
+
+    def _take_in(self) -> bool:
+        """Collect what has ended, and say whether anything has."""
+        changed = self._refresh()
+        gone = self.launcher.tend(self.ours)
+        changed |= self._refresh()
+        for one in gone:
+            if one.attempt in self.flight:
+                attempts.close(self.campaign, one.attempt, one.status, one.reason)
+        changed |= bool(gone) and self._refresh()
+        if changed:
+            self.campaign.store.compact()
+        return changed
+
+    def _refresh(self) -> bool:
+        if changed := self.ledger.refresh():
+            stored = {entry.result.id for entry in self.ledger.entries}
+            self.flight = [attempt for attempt in self.flight if attempt.id not in stored]
+        return changed
+
+    def _fill(self) -> str:
+        free = self.config.launcher.jobs - len(self.ours)
+        if free <= 0:
+            return ""
+        plan = next_plan(self.ledger, self.flight, free, self.cap, self.again)
+        for pick in plan.picks:
+            self.confirm_lease()
+            attempt = attempts.claim(self.ledger, pick, self.config.launcher.kind)
+            self.flight.append(attempt)
+            self.launcher.submit(attempt)
+        picked = {pick.job for pick in plan.picks}
+        self.again = [result for result in self.again if result.job not in picked]
+        limits = [limit for limit in (self.cap, self.config.budget.calculations) if limit is not None]
+        task = f"Calculating; {len(plan.closed)} of {len(plan.probability)} groups done"
+        self.progress(task, spend(self.ledger, []).calculations, min(limits, default=None))
+        return plan.stop
+
+    def _trouble(self, since_s: float) -> str:
+        own = [entry.result for entry in self.ledger.entries if entry.asked_under == self.ledger.own]
+        limit = FAILURES_LATER if any(result.status == "done" for result in own) else FAILURES_AT_FIRST
+        last: Sequence[Result] = [result for result in own if result.finished_at_s >= since_s][-limit:]
+        if len(last) < limit or any(result.status not in (*FAILURES, "lost") for result in last):
+            return ""
+        return (
+            f"Stopped because {limit} calculations in a row failed. The last, {self.campaign.folder / last[-1].source}: "
+            f"{last[-1].reason.rstrip('.')}. Mend the cause, then use `catsieve run --retry-failed`."
+        )

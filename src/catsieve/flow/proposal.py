@@ -1,0 +1,83 @@
+"""The next jobs of a campaign: those it owes, then the planner's picks, within the budget."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from catsieve.flow.attempts import in_flight
+from catsieve.flow.budget import affordable
+from catsieve.flow.cache import Cache
+from catsieve.flow.ledger import Ledger, open_ledger
+from catsieve.flow.planner import Plan, plan
+from catsieve.flow.prior import load_prior
+from catsieve.method import method_of
+from catsieve.records import Attempt, Job, Pick, Result
+
+
+@dataclass(frozen=True)
+class Proposed:
+    key: str
+    group: str | None
+    role: str
+    variant: str
+    reason: str
+    predicted_eV: float | None
+    sigma_eV: float | None
+    folder: Path | None = None
+    """Where it was written, to be submitted by hand."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    picks: Sequence[Proposed]
+    stop: str
+    caveat: str
+
+
+def propose(folder: Path | str, n: int = 8) -> Proposal:
+    """The next `n` picks with their reasons. Nothing is claimed or run."""
+    ledger = open_ledger(folder)
+    return proposal_of(ledger, next_plan(ledger, in_flight(ledger), n))
+
+
+def proposal_of(ledger: Ledger, planned: Plan) -> Proposal:
+    picks = []
+    for pick in planned.picks:
+        job, candidate = pick.job, ledger.campaign.system.candidate(pick.job.key)
+        group = candidate.group if candidate else None
+        picks.append(Proposed(job.key, group, job.role, job.variant, pick.reason, pick.predicted_eV, pick.sigma_eV))
+    return Proposal(picks, planned.stop, ledger.methods[ledger.own].caveat)
+
+
+def next_plan(
+    ledger: Ledger, flight: Sequence[Attempt], n: int, cap: int | None = None, again: Sequence[Result] = ()
+) -> Plan:
+    """At most `n` picks. `cap` lowers the budget's calculations; `again` are failures to try once more."""
+    campaign, pending = ledger.campaign, _pending(ledger, flight)
+    n, spent = affordable(ledger, flight, n, cap)
+    owed = [
+        Pick(result.job, f"goes on from {result.source} ({result.status}: {result.reason})")
+        for result in [*ledger.owed(), *again]
+        if result.job not in pending
+    ]
+    pending += [pick.job for pick in owed]
+    room = max(n - len(owed), 0)
+    planned = plan(campaign.system, ledger.findings(), pending, room, campaign.config.search, load_prior(ledger))
+    return replace(planned, picks=[*owed[:n], *planned.picks], stop=planned.stop or spent)
+
+
+def standing(ledger: Ledger, flight: Sequence[Attempt]) -> Plan:
+    """A plan without picks: how sure each group is, and why the campaign has stopped, if it has."""
+    cache = Cache(ledger.campaign.folder, "standing", Plan)
+    fingerprint = hashlib.sha256(f"{ledger.fingerprint}{[attempt.id for attempt in flight]}".encode()).hexdigest()
+    if (known := cache.get(fingerprint)) is None:
+        known = next_plan(ledger, flight, 0)
+        cache.put(fingerprint, known)
+    return known
+
+
+def _pending(ledger: Ledger, flight: Sequence[Attempt]) -> list[Job]:
+    """A job still running under earlier settings will tell nothing under the present ones."""
+    own = ledger.methods[ledger.own]
+    return [attempt.job for attempt in flight if not own.differences(method_of(attempt.campaign_settings))]

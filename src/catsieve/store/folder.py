@@ -1,0 +1,93 @@
+"""A folder of immutable segments. It needs no file locks, so it works on NFS and Lustre."""
+
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from catsieve.files import write_whole
+from catsieve.records import Result
+from catsieve.store.segment import Segment, encode
+
+# Opening a segment costs milliseconds whatever it holds.
+COMPACT_AT_SEGMENTS = 24
+# Merging rewrites a segment, so large ones are left alone.
+SMALL_SEGMENT_BYTES = 2_000_000
+
+
+class Results(Mapping[str, Result]):
+    """The union of some segments, by result id."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, tuple[Segment, int]] = {}
+
+    def include(self, segment: Segment) -> None:
+        for row, id_ in enumerate(segment.ids):
+            if id_ not in self._places or _standing(segment.result(row)) < _standing(self[id_]):
+                self._places[id_] = segment, row
+
+    def __getitem__(self, id_: str) -> Result:
+        segment, row = self._places[id_]
+        return segment.result(row)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+def _standing(result: Result) -> tuple[bool, bool, float]:
+    """Of two reports of one attempt the lower counts: a job given up for lost may still finish."""
+    return result.status != "done", result.status in ("lost", "interrupted", "released"), result.finished_at_s
+
+
+class Store:
+    """Any number of processes may add, load and compact at once."""
+
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder)
+        self._results = Results()
+        self._included: set[Path] = set()
+
+    def add(self, results: Iterable[Result]) -> None:
+        """Write one new segment. It appears whole or not at all."""
+        if rows := list(results):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_whole(self.folder / f"{uuid.uuid4().hex}.h5", encode(rows))
+
+    def load(self) -> Mapping[str, Result]:
+        """Every result by its id. A later call reads only the new segments, and brings this mapping up to date."""
+        before: set[Path] | None = None
+        while True:
+            listed = self._list()
+            for path in listed - self._included:
+                with suppress(FileNotFoundError):
+                    self._results.include(Segment(path))
+                    self._included.add(path)
+            # A listing made during a compaction can miss both the old segments and the merged one,
+            # so it takes two listings with nothing gone between them.
+            if before is not None and before <= listed <= self._included:
+                return self._results
+            before = listed
+
+    def compact(self, at_segments: int = COMPACT_AT_SEGMENTS) -> None:
+        """Merge the small segments once there are that many. Only those written out again are deleted."""
+        small = []
+        for path in self._list():
+            with suppress(FileNotFoundError):
+                small += [path] if path.stat().st_size < SMALL_SEGMENT_BYTES else []
+        if len(small) < max(at_segments, 2):
+            return
+        merged, read = Results(), []
+        for path in small:
+            with suppress(FileNotFoundError):
+                merged.include(Segment(path))
+                read.append(path)
+        self.add(merged.values())
+        for path in read:
+            path.unlink(missing_ok=True)
+
+    def _list(self) -> set[Path]:
+        # Names that start with a dot are unfinished writes, or the side files of macOS.
+        return set(self.folder.glob("[!.]*.h5"))
