@@ -1,0 +1,1 @@
+"""Alloy clusters of a fixed shape, bare or with one adsorbate."""

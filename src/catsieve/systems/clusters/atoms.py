@@ -1,0 +1,96 @@
+"""Facts about atoms that shapes and molecules share: sizes, the shipped data, and users' structure files."""
+
+import hashlib
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ase.data import atomic_numbers, chemical_symbols, covalent_radii, reference_states
+
+from catsieve.errors import InputError
+from catsieve.files import DATA
+from catsieve.records import Structure
+
+MAX_FILE_BYTES = 5_000_000
+OVERLAP = 0.6  # of the sum of covalent radii; the shortest real bonds, such as N≡N and Cr–Cr, are above it
+
+
+@cache
+def shipped() -> dict[str, Any]:
+    return tomllib.loads((DATA / "clusters.toml").read_text("utf-8"))
+
+
+@cache
+def metal_radius_A(symbol: str) -> float:
+    """Half the bond length of the bulk metal; the covalent radius where its lattice is not a simple one."""
+    bulk = reference_states[atomic_numbers[symbol]] or {}
+    bond_per_a = {"fcc": 0.5**0.5, "bcc": 0.75**0.5, "hcp": 1.0}.get(bulk.get("symmetry", ""))
+    return float(bulk["a"] * bond_per_a / 2 if bond_per_a else covalent_radii[atomic_numbers[symbol]])
+
+
+def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Between each point of `first`, which may have leading axes, and each of `second`."""
+    squares = (first**2).sum(-1)[..., None] + (second**2).sum(-1) - 2 * first @ second.T
+    return np.sqrt(np.maximum(squares, 0))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Vectors of length one; a zero vector stays zero."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+
+
+def connected(bonded: np.ndarray) -> np.ndarray:
+    """Which atoms a chain of bonds joins to the first."""
+    reached = np.arange(len(bonded)) == 0
+    while (further := reached | bonded[reached].any(0)).sum() > reached.sum():
+        reached = further
+    return reached
+
+
+def unwrapped(structure: Structure) -> np.ndarray:
+    """Positions with the cell cut along its widest empty layers, so that a cluster is in one piece."""
+    if abs(np.linalg.det(structure.cell_A)) < 1e-6:
+        return structure.positions_A
+    fractions = structure.positions_A @ np.linalg.inv(structure.cell_A) % 1
+    ordered = np.sort(fractions, axis=0)
+    gaps = ordered - np.vstack([ordered[-1] - 1, ordered[:-1]])
+    return (fractions + (fractions < ordered[gaps.argmax(0), range(3)])) @ structure.cell_A
+
+
+def digest(*arrays: np.ndarray) -> str:
+    """Six characters that change with any number, down to a thousandth."""
+    # The odd offset keeps typed decimals away from a rounding edge, where the last bit would decide.
+    thousandths = [np.floor(np.ravel(array) * 1000 + 0.5137).astype(int).tolist() for array in arrays]
+    return hashlib.sha256(repr(thousandths).encode()).hexdigest()[:6]
+
+
+def read_structure(path: Path, max_atoms: int) -> tuple[np.ndarray, np.ndarray]:
+    """The atomic numbers and positions in a user's file, in any format that ASE reads."""
+    from ase.io import read
+
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Give the path of a structure, such as an XYZ file or a POSCAR.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 10**6} MB. Save the one structure by itself.")
+    try:
+        atoms = read(path, do_not_split_by_at_sign=True)
+    except Exception as error:  # each of ASE's readers fails in its own way
+        raise InputError(
+            f"{path} cannot be read as a structure ({type(error).__name__}: {str(error)[:200]}). Save it as plain XYZ "
+            "in UTF-8 without a byte order mark: the number of atoms, a comment line, then 'element x y z' in Å."
+        ) from None
+    if not 0 < len(atoms) <= max_atoms:
+        raise InputError(f"{path} holds {len(atoms)} atoms. Give a structure of 1 to {max_atoms}.")
+    if not (np.abs(atoms.positions) < 1e4).all() or not atoms.numbers.all():
+        raise InputError(f"{path} holds a dummy atom or a position that is no usable number. Correct it.")
+    positions = unwrapped(Structure.from_atoms(atoms)) if atoms.pbc.any() else atoms.positions
+    apart, radii = distances(positions, positions), covalent_radii[atoms.numbers]
+    for i, j in np.argwhere(np.triu(apart < OVERLAP * (radii[:, None] + radii), 1)):
+        first, second = (f"{k} ({chemical_symbols[atoms.numbers[k]]})" for k in (i, j))
+        raise InputError(
+            f"{path}: atoms {first} and {second}, counted from 0, overlap: they are {apart[i, j]:.2f} Å apart. "
+            "Move or remove one, and give positions in Å."
+        )
+    return atoms.numbers, positions

@@ -1,0 +1,180 @@
+"""The positions of a cluster, and the symmetry and binding sites that follow from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from ase.data import covalent_radii
+
+from catsieve.errors import InputError
+from catsieve.systems.clusters.atoms import connected, digest, distances, read_structure, unit
+from catsieve.systems.clusters.config import ShapeConfig
+from catsieve.systems.clusters.symmetry import symmetry_of
+
+MAX_ATOMS = 309  # the five-shell icosahedron
+SITE_WIDTH = 4  # a square hollow; smaller sites are filled up with -1
+NEIGHBOUR = 1.2  # times the usual shortest distance: between a bond and the diagonal of a square
+PROBE = 0.8  # in bond lengths: where a small ligand sits
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """All sites of one kind, sorted by their atoms."""
+
+    atoms: np.ndarray
+    normals: np.ndarray
+    moved: np.ndarray
+    """moved[g, s] is the site that operation g takes site s to."""
+    index: dict[tuple[int, ...], int]
+    """Each site by its atoms, without the filling."""
+
+
+class Shape:
+    """Positions are centred, and measured in mean bond lengths. Operation g takes atom i to permutations[g, i]."""
+
+    def __init__(self, name: str, positions: np.ndarray) -> None:
+        apart = distances(positions, positions) + np.diag(np.full(len(positions), np.inf))
+        bonded = apart < NEIGHBOUR * np.median(apart.min(1))
+        self.name, self.size = name, len(positions)
+        self.positions = (positions - positions.mean(0)) / apart[bonded].mean()
+        self.distances = np.linalg.norm(self.positions[:, None] - self.positions, axis=-1)
+        self.permutations = symmetry_of(self.positions)
+        # A bond in one image is a bond in all, so that a borderline distance cannot break the symmetry.
+        self.neighbours = bonded[self.permutations[:, :, None], self.permutations[:, None, :]].any(0)
+        self._sites: dict[tuple[str, bool], Sites] = {}
+
+    @cached_property
+    def surface(self) -> np.ndarray:
+        """Which atoms a ligand can reach."""
+        return np.isin(np.arange(self.size), self.sites("atop").atoms)
+
+    @cached_property
+    def distinct_pairs(self) -> np.ndarray:
+        """One ordered pair of atoms from each class of equivalent pairs."""
+        lowest = np.arange(self.size**2).reshape(self.size, -1)
+        for moved in self.permutations:
+            lowest = np.minimum(lowest, moved[:, None] * self.size + moved)
+        return np.column_stack(np.divmod(np.unique(lowest[~np.eye(self.size, dtype=bool)]), self.size))
+
+    def sites(self, kind: str, directed: bool = False) -> Sites:
+        """The atop, bridge or hollow sites. In a directed bridge, A–B and B–A are two sites."""
+        if (kind, directed) not in self._sites:
+            self._sites[kind, directed] = self._find_sites(kind, directed)
+        return self._sites[kind, directed]
+
+    def _find_sites(self, kind: str, directed: bool) -> Sites:
+        normals: dict[tuple[int, ...], np.ndarray] = {}
+        seen: set[tuple[int, ...]] = set()
+        for ring in self._rings(kind):
+            if ring not in seen:
+                orbit = set(map(tuple, np.sort(self.permutations[:, ring], axis=1).tolist()))
+                seen |= orbit
+                if self._normal(ring)[1] > PROBE:
+                    normals |= {image: self._normal(image)[0] for image in orbit}
+        if directed:
+            normals |= {ring[::-1]: normal for ring, normal in normals.items()}
+        index = {ring: i for i, ring in enumerate(sorted(normals))}
+        atoms = np.full((len(index), SITE_WIDTH), -1)
+        moved = np.empty((len(self.permutations), len(index)), dtype=int)
+        for ring, i in index.items():
+            atoms[i, : len(ring)] = ring
+            images = self.permutations[:, ring]
+            moved[:, i] = [index[tuple(image)] for image in (images if directed else np.sort(images, axis=1)).tolist()]
+        return Sites(atoms, np.array([normals[ring] for ring in index]), moved, index)
+
+    def _rings(self, kind: str) -> list[tuple[int, ...]]:
+        if kind == "atop":
+            return [(i,) for i in range(self.size)]
+        bonded = self.neighbours & self.surface & self.surface[:, None]
+        bonds = [(i, j) for i, j in np.argwhere(np.triu(bonded)).tolist()]
+        if kind == "bridge":
+            return list(bonds)
+        rings = [(i, j, k) for i, j in bonds for k in np.flatnonzero(bonded[i] & bonded[j]).tolist()]
+        diagonal = ~self.neighbours & (self.distances < 1.6)
+        squares = [
+            (i, j, k, m)
+            for i, j in np.argwhere(np.triu(diagonal, 1)).tolist()
+            for k, m in combinations(np.flatnonzero(bonded[i] & bonded[j]).tolist(), 2)
+            if diagonal[k, m]
+        ]
+        return sorted({tuple(sorted(ring)) for ring in (*rings, *squares)})
+
+    def _normal(self, ring: tuple[int, ...]) -> tuple[np.ndarray, float]:
+        """The open direction above a site, and the room that a ligand has there."""
+        own = self.positions[list(ring)]
+        centre, others = own.mean(0), np.delete(self.positions, ring, axis=0)
+        free = np.linalg.svd(own - centre)[2][min(len(ring) - 1, 2) :]
+        near = self.positions[self.neighbours[list(ring)].any(0)]
+        # Away from the neighbours, unless they cancel or block it, as in a flat cluster.
+        tries = np.vstack([unit(centre - near).sum(0), _DIRECTIONS]) @ free.T @ free
+        tries = unit(tries[np.linalg.norm(tries, axis=1) > 0.2])
+        height = np.sqrt(max(PROBE**2 - ((own - centre) ** 2).sum(1).mean(), 0.04))
+        room = distances(centre + height * tries, others).min(1, initial=2.0)
+        best = 0 if room[0] > max(PROBE, 0.85 * room.max()) else room.argmax()
+        return tries[best], room[best]
+
+
+_DIRECTIONS = unit(np.indices((5, 5, 5)).reshape(3, -1).T - 2.0)
+
+
+def make_shape(config: ShapeConfig) -> Shape:
+    if config.file:
+        return _from_file(config)
+    from ase.cluster import Decahedron, Icosahedron, Octahedron
+
+    try:
+        if config.icosahedron:
+            positions = _upright(Icosahedron("Cu", config.icosahedron).positions)
+            name = f"ico{len(positions)}"
+        elif config.octahedron:
+            positions = Octahedron("Cu", *config.octahedron).positions
+            name = "oct{}-{}-{}".format(len(positions), *config.octahedron)
+        else:
+            assert config.decahedron
+            positions = Decahedron("Cu", *config.decahedron).positions
+            name = "dec{}-{}-{}-{}".format(len(positions), *config.decahedron)
+    except ValueError as error:
+        raise InputError(f"shape: ASE cannot build it: {error}") from None
+    positions = _numbered(positions - positions.mean(0))
+    _check(positions, "shape")
+    return Shape(name, positions)
+
+
+def _from_file(config: ShapeConfig) -> Shape:
+    assert config.file
+    numbers, positions = read_structure(config.file, MAX_ATOMS)
+    for atom in np.flatnonzero(covalent_radii[numbers] < 0.9):
+        raise InputError(f"{config.file}: atom {atom}, counted from 0, is not a metal. Give the bare cluster.")
+    _check(positions - positions.mean(0), str(config.file))
+    shape = Shape(f"file{len(positions)}-{digest(positions - positions[0])}", positions)
+    for atom in np.flatnonzero(~connected(shape.neighbours)):
+        raise InputError(f"{config.file}: atom {atom}, counted from 0, is not joined to atom 0. Give one cluster.")
+    return shape
+
+
+def _check(centred: np.ndarray, place: str) -> None:
+    if not 3 <= len(centred) <= MAX_ATOMS:
+        raise InputError(f"{place} has {len(centred)} atoms. Choose a cluster of 3 to {MAX_ATOMS}.")
+    if np.linalg.svd(centred, compute_uv=False)[1] < 0.3:
+        raise InputError(f"{place}: the atoms lie on one line. Give a flat or three-dimensional cluster.")
+
+
+def _upright(positions: np.ndarray) -> np.ndarray:
+    """An icosahedron with one vertex along z and a neighbouring vertex in the xz plane."""
+    centred = positions - positions.mean(0)
+    radii = np.linalg.norm(centred, axis=1)
+    vertices = centred[radii > radii.max() - 1e-3]
+    top, beside = vertices[np.argsort(-vertices @ vertices[0])[:2]]
+    across = unit(np.cross(top, beside))
+    return centred @ np.array([np.cross(across, unit(top)), across, unit(top)]).T
+
+
+def _numbered(centred: np.ndarray) -> np.ndarray:
+    """Inside to outside, top to bottom, then around z. Keys rest on this order, so it must not be ASE's own.
+
+    Starting just before -36° gives the 13-atom icosahedron the numbering of Stottko et al.
+    """
+    x, y, z = centred.round(6).T + 0.0
+    around = (np.degrees(np.arctan2(y, x)) + 36.5) % 360
+    return centred[np.lexsort((around, -z.round(3), np.linalg.norm(centred, axis=1).round(3)))]
