@@ -7,6 +7,8 @@ from pathlib import Path
 # Small matrices gain nothing from threads, and parallel test workers would fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Workers are processes of their own, and import the stand-in calculators from here.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
 
 import pytest
 from hypothesis import settings

@@ -1,8 +1,12 @@
 """Files that ship with the package, and writes that a kill or a full disk cannot leave half done."""
 
+import json
 import os
 import uuid
 from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
 
 _PACKAGE = Path(__file__).parent
 # A wheel holds these folders inside the package; a checkout holds them beside src/.
@@ -10,6 +14,11 @@ _ROOT = _PACKAGE if (_PACKAGE / "workflows").is_dir() else _PACKAGE.parents[1]
 WORKFLOWS = _ROOT / "workflows"
 TEMPLATES = _ROOT / "templates"
 DATA = _ROOT / "data"
+
+
+def plain(value: Any) -> Any:
+    """Dataclasses, arrays and paths as what strict JSON can hold, with None for NaN."""
+    return json.loads(to_json(value, inf_nan_mode="null", fallback=lambda array: array.tolist()))
 
 
 def write_whole(path: Path, content: bytes | str) -> None:

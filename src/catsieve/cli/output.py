@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from pydantic_core import to_jsonable_python
 from rich import box
 from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 
+from catsieve.files import plain
 from catsieve.progress import Progress
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result alone, as JSON.")]
@@ -42,8 +42,7 @@ def number(value: float | None, digits: int = 3) -> str:
 
 def print_json(value: Any) -> None:
     """Print dataclasses, arrays and paths as strict JSON, with null for NaN."""
-    plain = to_jsonable_python(value, inf_nan_mode="null", fallback=lambda array: array.tolist())
-    typer.echo(json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None), indent=2))
+    typer.echo(json.dumps(plain(value), indent=2))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:

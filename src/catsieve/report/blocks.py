@@ -38,7 +38,22 @@ class Plot:
     size_in: tuple[float, float] = (6.4, 4.0)
 
 
-Block = Text | Grid | Plot
+@dataclass(frozen=True)
+class Facts:
+    """A few figures to be seen at a glance."""
+
+    values: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """Structures to turn in three dimensions, as `report.structures.model` gives them."""
+
+    models: Sequence[Mapping[str, Any]]
+    caption: str
+
+
+Block = Text | Grid | Plot | Facts | Viewer
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""One self-contained HTML page from sections."""
+"""One self-contained HTML page from sections, and its figures as files."""
 
 import base64
 import io
@@ -7,10 +7,12 @@ from pathlib import Path
 
 import jinja2
 import matplotlib
+from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 
-from catsieve.files import TEMPLATES, write_whole
+from catsieve.files import TEMPLATES, plain, write_whole
 from catsieve.report.blocks import Plot, Section
+from catsieve.tables import write_table
 
 # Dollar signs in users' names must not start mathematics; the salt makes a figure's bytes repeatable.
 _STYLE = {
@@ -21,21 +23,55 @@ _STYLE = {
     "legend.frameon": False,
     "font.size": 9,
 }
+# A browser draws more vector marks than this slowly, so such a cloud becomes pixels; axes and text stay vectors.
+_MOST_MARKS = 3000
+_PAGE_ROWS = 50
 
 
-def render(plot: Plot, ending: str = "svg") -> bytes:
+def render(plot: Plot, ending: str = "svg", caveat: str = "") -> bytes:
     """The figure as the bytes of an SVG or PDF file."""
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=plot.size_in, layout="constrained")
         plot.draw(figure)
+        if caveat:  # a figure travels without its page
+            figure.text(1, 0, caveat, ha="right", va="top", fontsize=7, color="0.4")
+        for marks in figure.findobj(Collection):
+            if max(len(marks.get_offsets()), len(marks.get_paths())) > _MOST_MARKS:  # type: ignore[arg-type]
+                marks.set_rasterized(True)
         file = io.BytesIO()
-        figure.savefig(file, format=ending, dpi=150)
+        figure.savefig(file, format=ending, dpi=200, bbox_inches="tight" if caveat else None)
     return file.getvalue()
 
 
-def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
-    """Write a page that needs no network and no other file."""
-    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES / "report"), autoescape=True)
-    pages.filters["svg"] = lambda plot: base64.b64encode(render(plot)).decode()
-    pages.filters["kind"] = lambda block: type(block).__name__
-    write_whole(path, pages.get_template("page.html").render(title=title, sections=sections))
+def write_page(
+    path: Path,
+    title: str,
+    sections: Sequence[Section],
+    subtitle: str = "",
+    figures: Path | None = None,
+    ending: str = "svg",
+    caveat: str = "",
+) -> None:
+    """Write a page that needs no network and no other file.
+
+    The folder `figures` also gets each figure as a file with that ending, and its numbers as CSV.
+    A `caveat` stands at the top of the page, and on each figure and its numbers.
+    """
+
+    def embed(plot: Plot) -> str:
+        svg = render(plot, "svg", caveat)
+        if figures:
+            figures.mkdir(parents=True, exist_ok=True)
+            write_whole(figures / f"{plot.name}.{ending}", svg if ending == "svg" else render(plot, ending, caveat))
+            columns = plain(dict(plot.data))
+            note = {"caveat": caveat} if caveat else {}
+            rows = [(*row, *note.values()) for row in zip(*columns.values(), strict=True)]
+            write_table(figures / f"{plot.name}.csv", [*columns, *note], rows)
+        return base64.b64encode(svg).decode()
+
+    loader = jinja2.FileSystemLoader(TEMPLATES / "report")
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters.update(svg=embed, plain=plain, kind=lambda block: type(block).__name__)
+    shown = [section for section in sections if section.blocks]
+    texts = {"title": title, "subtitle": subtitle, "caveat": caveat}
+    write_whole(path, pages.get_template("page.html").render(sections=shown, page_rows=_PAGE_ROWS, **texts))

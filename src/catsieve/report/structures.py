@@ -1,0 +1,55 @@
+"""A structure as the page's viewer draws it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from ase.data import chemical_symbols, covalent_radii
+from ase.data.colors import jmol_colors
+from matplotlib.colors import to_hex
+
+from catsieve.records import Structure
+
+_MARK_COLOUR = "#7a2fd0"
+_BOND_IN_RADII = 1.15
+
+
+def model(name: str, title: str, structure: Structure, marked: Sequence[int] = ()) -> dict[str, Any]:
+    """Centred positions, bonds, and each atom's kind. Marked atoms are a kind of their own."""
+    positions_A = _in_one_piece(structure)
+    radii_A = covalent_radii[structure.numbers]
+    distances_A = np.linalg.norm(positions_A[:, None] - positions_A, axis=-1)
+    # Covalent radii make the cations of an oxide look bonded to each other; an atom's nearest neighbour tells.
+    nearest_A = np.where(distances_A > 0, distances_A, np.inf).min(axis=1)
+    bonded = (distances_A < _BOND_IN_RADII * (radii_A[:, None] + radii_A)) & (
+        distances_A < 1.45 * np.maximum(nearest_A[:, None], nearest_A)
+    )
+    of_atom = [(number, atom in marked) for atom, number in enumerate(structure.numbers.tolist())]
+    kinds = sorted(set(of_atom), reverse=True)
+    return {
+        "name": name,
+        "title": title,
+        "positions_A": (positions_A - positions_A.mean(axis=0)).round(2),
+        "bonds": np.argwhere(np.triu(bonded, 1)),
+        "kind_of": [kinds.index(kind) for kind in of_atom],
+        "kinds": [
+            {
+                "name": chemical_symbols[number] + ("³⁺" if is_marked and chemical_symbols[number] == "Ce" else ""),
+                "colour": _MARK_COLOUR if is_marked else to_hex(jmol_colors[number]),
+                "radius_A": covalent_radii[number],
+            }
+            for number, is_marked in kinds
+        ],
+    }
+
+
+def _in_one_piece(structure: Structure) -> np.ndarray:
+    """Cut each periodic axis at its widest gap, so that a cluster across the cell's edge is whole."""
+    if not structure.cell_A.any():
+        return structure.positions_A
+    fractions = (structure.positions_A @ np.linalg.inv(structure.cell_A)) % 1.0
+    for column in fractions.T:
+        ordered = np.sort(column)
+        gaps = np.diff(ordered, append=ordered[0] + 1)
+        column[column <= ordered[gaps.argmax()]] += 1
+    return np.asarray(fractions @ structure.cell_A)

@@ -1,0 +1,23 @@
+# CuNi icosahedra of 13 atoms with CO2, HCOO and COOH, as VASP single points (PBE, 450 eV)
+system:
+  kind: clusters
+  metals: [Cu, Ni]
+  modes: [CO2-atop, CO2-bridge, HCOO-bridge, COOH-bridge, COOH-atop]
+  relax: false
+
+engine:
+  kind: vasp
+  command: mpirun -np {cores} vasp_std
+  tags: {}  # overrides of the preset, such as {NCORE: 4}
+
+launcher:
+  kind: local  # or launchpad, or hand
+  jobs: 1
+  cores: 16
+  walltime_hours: 6
+
+budget:
+  calculations: 300
+
+search:
+  seed: 0

@@ -1,0 +1,22 @@
+# CuNi icosahedra of 13 atoms with CO2, HCOO and COOH, relaxed with VASP (PBE, 450 eV)
+system:
+  kind: clusters
+  metals: [Cu, Ni]
+  modes: [CO2-atop, CO2-bridge, HCOO-bridge, COOH-bridge, COOH-atop]
+
+engine:
+  kind: vasp
+  command: mpirun -np {cores} vasp_std
+  tags: {}  # overrides of the preset, such as {NCORE: 4}
+
+launcher:
+  kind: local  # or launchpad, or hand
+  jobs: 1
+  cores: 16
+  walltime_hours: 24
+
+budget:
+  calculations: 300
+
+search:
+  seed: 0
