@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from catsieve.config import Element, Section
 
@@ -13,7 +14,16 @@ if TYPE_CHECKING:
 
 MAX_POLARONS = 4
 LATTICE_A = 5.491  # PBE+U with U = 4.5 eV: Geiger et al., npj Comput. Mater. 8, 171 (2022)
-Count = Annotated[int, Field(ge=0, le=MAX_POLARONS)]
+STUDIED = ("Co", "Rh", "Ir", "Ni", "Pd", "Pt", "Cu", "Ag", "Au")
+
+
+def _few_enough(count: int) -> int:
+    if not 0 <= count <= MAX_POLARONS:
+        raise ValueError(f"a metal is asked for 0 to {MAX_POLARONS} electrons, one for each Ce³⁺, not {count}.")
+    return count
+
+
+Count = Annotated[int, AfterValidator(_few_enough)]
 
 
 class Pattern(Section):
@@ -35,13 +45,29 @@ class Dynamics(Section):
         return self
 
 
+class Diatomic(Section):
+    """Bond enthalpies of the molecules M₂ and MO. They are descriptors only."""
+
+    metal_eV: float
+    oxygen_eV: float
+
+
+def _cell(given: object) -> str:
+    return str(given).lower().replace("×", "x").replace(" ", "")
+
+
+def _as_list(given: object) -> object:
+    return [given] if isinstance(given, int) else given
+
+
+Spins = Annotated[tuple[int, ...], BeforeValidator(_as_list), Field(min_length=1)]
+
+
 class CeriaConfig(Section):
     kind: Literal["ceria"] = "ceria"
-    metals: tuple[Element, ...] = Field(("Co", "Rh", "Ir", "Ni", "Pd", "Pt", "Cu", "Ag", "Au"), min_length=1)
+    metals: tuple[Element, ...] = Field(STUDIED, min_length=1)
     facet: Annotated[Literal["100", "111", "110"], BeforeValidator(str)] = "100"
-    cell: Annotated[
-        Literal["2x2", "3x3", "4x4"] | None, BeforeValidator(lambda text: str(text).lower().replace("×", "x"))
-    ] = None
+    cell: Annotated[str | None, BeforeValidator(_cell)] = None
     """By default 2x2 for (110), else 3x3."""
     sites: tuple[str, ...] | None = Field(None, min_length=1)
     """By default the facet's three, and every pattern."""
@@ -52,17 +78,24 @@ class CeriaConfig(Section):
     """Whether the starts also place Ce³⁺ below the surface."""
     max_polarons: Count | None = None
     """The search goes on from each group's best state up to this many; by default as many as the metal can give."""
-    moments: dict[
-        Element, dict[Count, Annotated[tuple[Annotated[int, Field(ge=0, le=7)], ...], Field(min_length=1)]]
-    ] = Field(default_factory=dict)
-    """For a metal and an oxidation state, its unpaired electrons: the first is searched, the others are tried."""
-    lattice_A: float = Field(LATTICE_A, ge=5.2, le=5.7)
+    moments: dict[Element, dict[Count, Spins]] = Field(default_factory=dict)
+    """For a metal and an oxidation state, its unpaired electrons: the likeliest first."""
+    spins: Literal["winners", "all", "first"] = "winners"
+    """Where the other spins are tried: on the low states, on every start, or nowhere."""
+    lattice_A: float = Field(LATTICE_A, ge=5.25, le=5.7)
     vacuum_A: float = Field(15.0, ge=10, le=50)
-    references: bool = True
-    spins: bool = True
     reconstructions: bool = True
     check_kpoints: bool = True
     md: Dynamics | None = None
+    diatomics: dict[Element, Diatomic] = Field(default_factory=dict)
+
+    @field_validator("cell")
+    @classmethod
+    def _holds_a_site(cls, cell: str) -> str:
+        if not re.fullmatch("[2-4]x[2-4]", cell):
+            why = "is too small: the metal would bind its own image" if "1" in cell.split("x") else "is not a cell"
+            raise ValueError(f"'{cell}' {why}. Give 2 to 4 repeats each way, such as 3x3.")
+        return cell
 
     def build(self) -> System:
         from catsieve.systems.ceria.system import Ceria

@@ -1,0 +1,64 @@
+"""The bulk references: each metal in its usual lattice, and fluorite CeO₂."""
+
+from math import cos, radians, sqrt
+
+import numpy as np
+from ase.data import atomic_numbers, reference_states
+
+from catsieve.records import Recipe, Stage, Structure
+from catsieve.systems.ceria.slabs import CE, O
+
+_FCC = (1 - np.eye(3)) / 2
+_MOMENTS_MUB = {"Co": (2, 2), "Ni": (1,), "Fe": (3,), "Cr": (1, -1)}
+
+
+def bulk_metal(symbol: str) -> Structure | None:
+    """From ASE's reference states. None for Mn, whose 58-atom cell needs non-collinear spins."""
+    state = reference_states[atomic_numbers[symbol]]
+    fractions: list[tuple[float, ...]] = [(0, 0, 0)]
+    match state["symmetry"]:
+        case "fcc":
+            cell = _FCC
+        case "bcc" if symbol == "Cr":  # antiferromagnetic
+            cell, fractions = np.eye(3), [(0, 0, 0), (0.5, 0.5, 0.5)]
+        case "bcc":
+            cell = 0.5 - np.eye(3)
+        case "hcp":
+            cell = np.array([(1, 0, 0), (-0.5, sqrt(3) / 2, 0), (0, 0, state["c/a"])])
+            fractions = [(1 / 3, 2 / 3, 0.25), (2 / 3, 1 / 3, 0.75)]
+        case "rhombohedral":
+            cell = np.linalg.cholesky(np.where(np.eye(3), 1, cos(radians(state["alpha"]))))
+        case _:
+            return None
+    return _crystal([atomic_numbers[symbol]] * len(fractions), fractions, cell * state["a"])
+
+
+def bulk_metal_recipe(symbol: str) -> Recipe | None:
+    if (structure := bulk_metal(symbol)) is None:
+        return None
+    hexagonal = reference_states[atomic_numbers[symbol]]["symmetry"] == "hcp"
+    moments = np.array(_MOMENTS_MUB.get(symbol, [0] * len(structure.numbers)), dtype=float)
+    return Recipe("bulk-metal", structure, _stages(moments, (15, 15, 9 if hexagonal else 15)))
+
+
+def bulk_ceria_recipe(lattice_A: float) -> Recipe:
+    structure = _crystal([CE, O, O], [(0, 0, 0), (0.25, 0.25, 0.25), (0.75, 0.75, 0.75)], _FCC * lattice_A)
+    return Recipe("bulk-ceria", structure, _stages(np.zeros(3), (9, 9, 9)))
+
+
+def lattice_constant_A(ceria: Structure) -> float:
+    """The edge of the cube that holds 12 atoms."""
+    return float(abs(np.linalg.det(ceria.cell_A)) * 12 / len(ceria.numbers)) ** (1 / 3)
+
+
+def _crystal(numbers: list[int], fractions: list[tuple[float, ...]], cell_A: np.ndarray) -> Structure:
+    return Structure(np.array(numbers), np.array(fractions) @ cell_A, cell_A, np.zeros(len(numbers), dtype=bool))
+
+
+def _stages(moments_muB: np.ndarray, kpoints: tuple[int, int, int]) -> tuple[Stage, ...]:
+    """The plane waves belong to the starting cell, so it is relaxed twice and the energy taken afresh."""
+    return (
+        Stage("cell", "cell", moments_muB=moments_muB, kpoints=kpoints, counts=False),
+        Stage("cell-again", "cell", moments_muB=moments_muB, kpoints=kpoints, counts=False),
+        Stage("static", "static", moments_muB=moments_muB, kpoints=kpoints),
+    )

@@ -1,0 +1,201 @@
+"""Recipes, and what is made of the structures that come back."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from ase import Atoms
+from ase.build import bulk, fcc111
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from catsieve.records import Job, Structure
+from catsieve.systems.ceria.config import CeriaConfig
+from catsieve.systems.ceria.identify import in_order_of_its_key
+from catsieve.systems.ceria.keys import State, known_state
+from catsieve.systems.ceria.metals import METALS
+from catsieve.systems.ceria.stages import STRONGER
+
+SYSTEM = CeriaConfig().build()
+SYSTEMS = [
+    SYSTEM,
+    *(CeriaConfig(**more).build() for more in ({"cell": "2x2"}, {"cell": "2x3"}, {"facet": 111}, {"facet": 110})),
+    CeriaConfig(facet=111, cell="2x3", lattice_A=5.4, vacuum_A=10).build(),
+    CeriaConfig(patterns={"mine": {"remove": [[1.5, 2]], "add": [[1, 0.5]]}}, sites=["mine"]).build(),
+]
+KEY = "Pt_4O_100-3x3_Ce0.2_m0"
+
+
+def ended(key, moments=None, system=SYSTEM):
+    """The start of a key, with the moments asked for or those given by atom."""
+    recipe = system.recipe(Job(key))
+    found = np.zeros(len(recipe.structure.numbers))
+    if moments is None:
+        found = 0.97 * recipe.stages[max(len(recipe.stages) - 2, 0)].moments_muB
+    else:
+        found[list(moments)] = list(moments.values())
+    return replace(recipe.structure, positions_A=recipe.structure.positions_A + recipe.stages[0].displacement_A), found
+
+
+def disguised(structure, moments, rng):
+    """The same crystal with other atom order, origin, edges and orientation, mirrored half of the time."""
+    order = rng.permutation(len(moments))
+    edges = (np.array([[1, 0, 0], [rng.integers(-1, 2), 1, 0], [0, 0, 1]]) * rng.choice([-1, 1], (3, 1)))[
+        rng.permutation(3)
+    ]
+    cell = edges @ structure.cell_A
+    fractions = ((structure.positions_A + rng.uniform(-30, 30, 3)) @ np.linalg.inv(cell)) % 1
+    cell = cell @ Rotation.random(random_state=rng).as_matrix() * rng.choice([-1, 1])
+    fractions += rng.integers(-1, 2, fractions.shape)
+    return (
+        Structure(structure.numbers[order], fractions[order] @ cell, cell, structure.fixed[order]),
+        moments[order],
+        order,
+    )
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+@given(seed=st.integers(0, 10**6))
+def test_a_state_is_found_in_any_disguise(system, seed):
+    rng, space = np.random.default_rng(seed), system.space
+    metal, site, n = rng.choice(space.metals), rng.choice(space.sites), int(rng.integers(5))
+    polarons = tuple(rng.choice(space.slab.upper_ce, n, replace=False).tolist())
+    spin = int(rng.choice(space.spins(metal, site, n)))
+    key = State(metal, site, polarons, spin).key
+    built = system.recipe(Job(key)).structure
+    moments = rng.normal(0, 0.01, len(built.numbers))
+    moments[list(polarons)], moments[-1] = rng.choice([-0.95, 0.95], n), 0.8 * spin
+    shaken = replace(
+        built, positions_A=built.positions_A + rng.uniform(-0.1, 0.1, (len(moments), 3)) * ~built.fixed[:, None]
+    )
+    structure, seen, order = disguised(shaken, moments, rng)
+    outcome = system.identify(structure, seen, key)
+    assert (outcome.verdict, outcome.key, outcome.group) == ("as asked", key, system.candidate(key).group)
+    assert sorted(order[list(outcome.marked)]) == sorted(polarons)
+
+    # Put back in order, the key's own Ce are those that were reduced, with the surroundings that they had.
+    again = in_order_of_its_key(space.slab, structure, seen, system.config.vacuum_A)
+    assert again.cell_A == pytest.approx(built.cell_A)
+    assert again.positions_A[built.fixed] == pytest.approx(built.positions_A[built.fixed], abs=1e-6)
+    to_metal = [
+        np.sort(one.to_atoms().get_distances(-1, [*ce, -1], mic=True))
+        for one, ce in ((again, known_state(key).polarons), (shaken, polarons))
+    ]
+    assert to_metal[0] == pytest.approx(to_metal[1])
+
+
+@pytest.mark.parametrize(
+    ("moments", "verdict", "key"),
+    [
+        ({4: 0.97, 5: -0.97}, "as asked", KEY),
+        ({0: 0.97, 1: 0.97}, "hopped", "Pt_4O_100-3x3_Ce0.1_m0"),
+        ({0: 0.97, 108: 0.5}, "oxidation state changed", "Pt_4O_100-3x3_Ce0_m1"),
+        ({0: 0.97, 2: 0.97, 108: 1.2}, "spin changed", "Pt_4O_100-3x3_Ce0.2_m2"),
+        ({0: 0.97, 1: 0.5, 2: 0.5}, "ambiguous", None),
+        ({0: 0.97, 2: 0.97, 40: -0.4}, "ambiguous", None),
+        ({0: 0.97, 20: 0.97}, "ambiguous", None),
+        ({0: 0.97} | dict.fromkeys(range(1, 9), 0.12), "ambiguous", None),
+        (dict.fromkeys(range(5), 0.97), "oxidation state changed", None),
+        ({0: np.nan}, "unknown", None),
+    ],
+)
+def test_the_moments_decide(moments, verdict, key):
+    outcome = SYSTEM.identify(*ended(KEY, moments), KEY)
+    assert (outcome.verdict, outcome.key, outcome.group) == (verdict, key, "Pt-4O")
+
+
+def test_no_moments_is_unknown_and_vectors_count_by_length():
+    structure, moments = ended(KEY)
+    for one in (structure, ended("bare_2O_100-3x3")[0]):
+        assert (SYSTEM.identify(one, None).verdict, SYSTEM.identify(one, None).key) == ("unknown", None)
+    assert SYSTEM.identify(structure, moments[:, None] * [0.6, 0, -0.8]).key == KEY
+
+
+@pytest.mark.parametrize(
+    ("atom", "step_A", "verdict", "group"),
+    [
+        (108, (0, 0, 4), "desorbed", None),
+        (108, (0, 0, 1.5), "site changed", None),
+        (108, (1.9, 1.9, 0.5), "site changed", None),
+        (50, (0, 0, 8), "reconstructed", None),
+        (41, (-1.94, 1.94, 0), "site changed", "Pt-3O"),
+        (43, (1.94, -1.94, 0), "site changed", "Pt-4O."),
+    ],
+)
+def test_the_geometry_decides(atom, step_A, verdict, group):
+    structure, moments = ended(KEY)
+    structure.positions_A[atom] += step_A
+    outcome = SYSTEM.identify(structure, moments, KEY)
+    assert outcome.verdict == verdict
+    if group:
+        assert outcome.group.startswith(group) and SYSTEM.candidate(outcome.key).group == outcome.group
+        assert SYSTEM.identify(*ended(outcome.key), outcome.key).verdict == "as asked"
+    else:
+        assert outcome.key is None
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_bare_slabs(system):
+    from catsieve.systems.ceria.keys import bare_key
+
+    for key in {bare_key(site) for site in system.space.sites}:
+        structure, moments, _ = disguised(*ended(key, system=system), np.random.default_rng(1))
+        outcome = system.identify(structure, moments, key)
+        assert (outcome.verdict, outcome.key, outcome.group) == ("as asked", key, None)
+        assert system.identify(*ended(key, {0: 0.97}, system)).key is None
+
+
+def test_bulks_agree_with_ase_and_strangers_are_refused():
+    for metal in METALS.keys() - {"Mn"}:
+        ours, theirs = SYSTEM.recipe(Job(f"bulk_{metal}")).structure.to_atoms(), bulk(metal)
+        shells = [
+            np.sort(one.repeat(3).get_distances(0, range(27 * len(one)), mic=True))[1:7] for one in (ours, theirs)
+        ]
+        assert shells[0] == pytest.approx(shells[1])
+        assert SYSTEM.identify(Structure.from_atoms(theirs.repeat(2)), None).key == f"bulk_{metal}"
+    assert SYSTEM.identify(Structure.from_atoms(bulk("CeO2", "fluorite", 5.4, cubic=True)), None).key == "bulk_CeO2"
+    whole = ended(KEY)[0].to_atoms()
+    strangers = (
+        fcc111("Pt", (2, 2, 4), vacuum=6),
+        Atoms("Pt"),
+        whole[:40] + whole[41:],
+        whole + Atoms("H"),
+        whole[:-1] + Atoms("H"),
+    )
+    for atoms in (*strangers, ended("Pt_4O_100-2x2_none_m0", system=SYSTEMS[1])[0].to_atoms()):
+        assert SYSTEM.identify(Structure.from_atoms(atoms), np.zeros(len(atoms))) is None
+
+
+def test_the_stages_of_a_polaron_job():
+    recipe = SYSTEM.recipe(Job("Co_3O_100-3x3_Ce0.9_m3"))
+    core, hold, release = recipe.stages
+    assert (core.potentials, core.tags) == ({0: "Ce_3", 9: "Ce_3"}, {"EDIFFG": -0.05, "NUPDOWN": 3})
+    assert np.flatnonzero(core.moments_muB).tolist() == [108]
+    assert (hold.tags, hold.must_converge, hold.carry, hold.potentials) == ({"NSW": 20, "NUPDOWN": 5}, False, (), {})
+    assert hold.moments_muB[[0, 9, 108]].tolist() == [1, 1, 3] and hold.moments_muB.sum() == 5
+    assert (release.tags, release.carry, release.moments_muB) == ({"NUPDOWN": None}, ("WAVECAR",), None)
+    assert [stage.counts for stage in recipe.stages] == [False, False, True]
+    assert not core.displacement_A[recipe.structure.fixed].any()
+
+
+def test_the_fixed_moment_has_the_parity_of_the_electrons():
+    for candidate in CeriaConfig(polarons=4, cell="2x2", sites=["4O"], spins="all").build().candidates():
+        recipe = SYSTEMS[1].recipe(Job(candidate.key))
+        for stage in recipe.stages[:-1]:
+            electrons = 16 * 12 + 32 * 6 + METALS[candidate.key[:2]].group - len(stage.potentials)
+            assert (electrons - stage.tags["NUPDOWN"]) % 2 == 0
+
+
+@pytest.mark.parametrize(("variant", "push_A"), [("", 0.10), (STRONGER, 0.15)])
+def test_the_push_lengthens_the_bonds_of_the_target_but_spares_the_ligands(variant, push_A):
+    recipe = SYSTEM.recipe(Job("Pt_4O_100-3x3_Ce0_m1", variant=variant))
+    before, after = recipe.structure.to_atoms(), recipe.structure.to_atoms()
+    after.positions += recipe.stages[0].displacement_A
+    oxygen = np.arange(36, 108)
+    bound = oxygen[before.get_distances(0, oxygen, mic=True) < 2.7]
+    ligand = before.get_distances(108, bound, mic=True) < 2.4
+    longer = after.get_distances(0, bound, mic=True) - before.get_distances(0, bound, mic=True)
+    assert (len(bound), ligand.sum()) == (7, 2)
+    assert longer == pytest.approx(np.where(ligand, 0, push_A), abs=0.04)
+    assert longer[~ligand].mean() == pytest.approx(push_A, abs=0.02)
