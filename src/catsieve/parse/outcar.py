@@ -1,0 +1,249 @@
+"""The steps of an OUTCAR. A step is complete once the energy that closes it has been written."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from catsieve.errors import InputError
+from catsieve.parse import fortran
+from catsieve.parse.outcar_header import CELL, read_header
+from catsieve.parse.reading import Reading, Stack
+from catsieve.parse.stream import windows
+from catsieve.progress import Progress
+
+# Text is skipped fastest when the string sought is long and has no digit or space near its end.
+_STEP = b"FREE ENERGIE OF THE ION-ELECTRON"
+_ITERATION = b"-- Iteration"
+_FORCES = b"TOTAL-FORCE"
+_MOMENTS = b"magnetization (x)"
+_FOOTER = b"General timing and accounting"
+_ENERGIES = re.compile(rb".*\n.*\n.*TOTEN *=(.*)eV\s+.*sigma->0\) *=(.*)\n")
+_COUNTERS = re.compile(rb"-- Iteration *([\d*]+) *\( *([\d*]+)\)")
+_CHANGE = re.compile(rb"energy-change \(2\. order\) *:(.*)\n(?: number of electron.*magnetization(.*))?")
+_SECONDS = rb":.*:[ A-Za-z]+time([ \d.*]+)"
+_IONIC_TIME = re.compile(rb"LOOP\+" + _SECONDS)
+_ELECTRONIC_TIME = re.compile(rb"LOOP" + _SECONDS)
+_ELAPSED = re.compile(rb"Elapsed time \(sec\):(.*)")
+_DISPERSION = re.compile(rb" IVDW *= *(\d+)")
+_SOLVATION = re.compile(rb"Ediel_sol *=(.*)")
+
+
+@dataclass
+class _Pending:
+    """The latest of each thing printed since the last SCF iteration began, or the last step ended."""
+
+    iterations: int | None = None
+    changes: bytes = b""
+    total_moment: bytes = b""
+    verdict: bytes = b""
+    cell: bytes | None = None
+    forces: bytes | None = None
+    moments: list[bytes | None] = field(default_factory=list)
+
+
+def read_outcar(path: Path, every_step: bool, progress: Progress) -> Reading:
+    scanner = None
+    for text, limit in windows(path, progress):
+        start = 0
+        if scanner is None:
+            reading, start = read_header(text)
+            scanner = _Scanner(reading, every_step)
+        scanner.scan(text, start, limit)
+    assert scanner is not None
+    return scanner.finish()
+
+
+class _Scanner:
+    def __init__(self, reading: Reading, every_step: bool) -> None:
+        self.reading = reading
+        self.every_step = every_step
+        self.n_atoms = reading.n_atoms
+        self.axes = 3 if reading.tags["LNONCOLLINEAR"] else 1 if reading.tags.get("ISPIN") == 2 else 0
+        self.rows: list[tuple[float, float, bool]] = []
+        self.total_moments: list[list[float]] = []
+        self.cells = Stack(3, 6, every_step)
+        self.forces = Stack(self.n_atoms, 6, every_step)
+        self.moments: list[Stack] = []
+        self.has_f = False
+        self.pending = _Pending()
+        self.last_dft: _Pending | None = None
+        self.last_has_moments = False
+        self.ionic_counter = 0
+        self.step_is_open = False
+        self.closed_seconds = self.open_seconds = 0.0
+        self.untimed_from = 0
+        reading.reached_accuracy = False
+
+    def scan(self, text: bytes, start: int, limit: int) -> None:
+        self.untimed_from = start
+        while (mark := text.find(_STEP, start, limit)) >= 0:
+            self._absorb(text, start, mark)
+            energies = _ENERGIES.match(text, mark)
+            start = energies.end() if energies else mark + len(_STEP)
+            if energies:
+                self._close_step(text, mark, energies)
+        self._absorb(text, start, limit)
+        self._read_tail(text, start, limit)
+
+    def _absorb(self, text: bytes, start: int, end: int) -> None:
+        """Note what a stretch without a step's energy holds. Only its last SCF iteration counts."""
+        iteration = text.rfind(_ITERATION, start, end)
+        if self.step_is_open and (seconds := fortran.search(_IONIC_TIME, b"LOOP+", text, start, end)):
+            self.closed_seconds += _seconds(seconds[1])
+            self.step_is_open, self.open_seconds, self.untimed_from = False, 0.0, seconds.end()
+        if iteration >= 0:
+            self.pending = _Pending(iterations=self._count(text, start, iteration))
+            start = iteration
+        pending = self.pending
+        if pending.iterations is not None:
+            if not pending.changes and (change := fortran.search(_CHANGE, b"energy-change", text, start, end)):
+                pending.changes, pending.total_moment = change[1], change[2] or b""
+            if not pending.verdict and (at := text.find(b"aborting loop", start, end)) >= 0:
+                pending.verdict = text[at : at + 50]
+            if not self.rows:
+                self._note_corrections(text, start, end)
+        if self.axes and (at := text.rfind(_MOMENTS, start, end)) >= 0:
+            pending.moments = self._moments(text, at)
+        if (at := text.rfind(_FORCES, start, end)) >= 0:
+            pending.forces = fortran.lines_after(text, at, 2, self.n_atoms)
+        if (at := text.rfind(CELL, start, end)) >= 0:
+            pending.cell = fortran.lines_after(text, at, 1, 3)
+
+    def _count(self, text: bytes, start: int, at: int) -> int:
+        """The number of the SCF iteration at `at`."""
+        counters = _COUNTERS.match(text, at)
+        ionic, electronic = (int(word) if word.isdigit() else 0 for word in counters.groups()) if counters else (0, 0)
+        if ionic <= self.ionic_counter and self.rows and text.find(b"Startparameter", start, at) >= 0:
+            raise InputError("holds several runs, one appended to the other; split it at the second 'vasp.' line")
+        self.ionic_counter = ionic
+        return electronic
+
+    def _note_corrections(self, text: bytes, start: int, end: int) -> None:
+        """VASP 5 mentions dispersion and solvation only where it calculates them."""
+        tags = self.reading.tags
+        if kind := fortran.search(_DISPERSION, b" IVDW ", text, start, end):
+            tags["IVDW"] = tags.get("IVDW") or int(kind[1])
+        if solvation := _SOLVATION.search(text, start, min(end, start + 4000)):
+            tags["LSOL"] |= abs(fortran.number(solvation[1])) > 0
+
+    def _moments(self, text: bytes, at: int) -> list[bytes | None]:
+        blocks: list[bytes | None] = []
+        for _ in range(self.axes):
+            heading = text.find(b"# of ion", at, at + 200) if at >= 0 else -1
+            block = fortran.lines_after(text, heading, 2, self.n_atoms) if heading >= 0 else None
+            if block is None:
+                return []
+            if not self.moments:
+                orbitals = text[heading : text.find(b"\n", heading)].split()[3:]
+                if not orbitals:
+                    return []
+                self.has_f = b"f" in orbitals
+                self.moments = [Stack(self.n_atoms, len(orbitals), self.every_step) for _ in range(self.axes)]
+            blocks.append(block)
+            at = text.find(b"magnetization (", heading + len(block), heading + len(block) + 1000)
+        return blocks
+
+    def _close_step(self, text: bytes, mark: int, energies: re.Match[bytes]) -> None:
+        pending, self.pending = self.pending, _Pending()
+        is_dft = text[mark - 3 : mark] != b"ML "
+        if not is_dft and not _force_field_decided(text, energies.end()):
+            return
+        if is_dft and pending.forces is None:
+            # Up to 5.2, the geometry and the forces follow the energy.
+            end = _first_of(text, energies.end(), b"LOOP+", _ITERATION)
+            if (at := text.find(_FORCES, mark, end)) >= 0:
+                pending.forces = fortran.lines_after(text, at, 2, self.n_atoms)
+            if (at := text.find(CELL, mark, end)) >= 0:
+                pending.cell = fortran.lines_after(text, at, 1, 3)
+        step = len(self.rows)
+        self.rows.append((fortran.number(energies[1]), fortran.number(energies[2]), is_dft))
+        if self.axes:
+            self.total_moments.append(fortran.row(pending.total_moment, self.axes))
+        self.cells.add(step, pending.cell)
+        self.forces.add(step, pending.forces)
+        self._add_moments(step, pending)
+        if is_dft:
+            self.last_dft = pending
+        self.step_is_open = True
+        self.reading.finished = self.reading.reached_accuracy = False
+
+    def _add_moments(self, step: int, pending: _Pending) -> None:
+        self.last_has_moments = bool(pending.moments)
+        for stack, block in zip(self.moments, pending.moments, strict=False):
+            stack.add(step, block)
+
+    def _read_tail(self, text: bytes, start: int, end: int) -> None:
+        """What follows the last step so far."""
+        reading = self.reading
+        reading.reached_accuracy |= text.find(b"reached required accuracy", start, end) >= 0
+        if (at := text.rfind(_FOOTER, start, end)) >= 0:
+            reading.finished = True
+            elapsed = _ELAPSED.search(text, at, at + 1000)
+            reading.elapsed_s = (_seconds(elapsed[1]) or None) if elapsed else None
+        elif not reading.finished:
+            self.open_seconds += sum(map(_seconds, _ELECTRONIC_TIME.findall(text, self.untimed_from, end)))
+        # The notice precedes the energy of the step that it ends.
+        previous = text.rfind(_ITERATION, 0, start) if start else 0
+        reading.stopped |= text.find(b"soft stop encountered", max(previous, 0), end) >= 0
+
+    def finish(self) -> Reading:
+        reading, n_steps = self.reading, len(self.rows)
+        if n_steps and self.pending.iterations is None and not self.last_has_moments and self.rows[-1][2]:
+            # With a low NWRITE, site moments are printed once, after the last step.
+            self._add_moments(n_steps - 1, self.pending)
+        free, sigma0, is_dft = np.array(self.rows).reshape(n_steps, 3).T
+        reading.series = {"free_energy_eV": free, "energy_sigma0_eV": sigma0, "is_dft": is_dft > 0}
+        forces = self.forces.array(n_steps)
+        cells = self.cells.array(n_steps)[..., :3]
+        if reading.start_cell_A is not None and reading.tags.get("ISIF", 2) <= 2 and reading.tags.get("IBRION", 0) < 5:
+            cells[np.isnan(cells[:, 0, 0])] = reading.start_cell_A
+        reading.tables = {"positions_A": forces[..., :3], "forces_eV_per_A": forces[..., 3:], "cells_A": cells}
+        if self.axes:
+            totals = np.array(self.total_moments).reshape(n_steps, self.axes)
+            reading.series["total_moment"] = totals if self.axes == 3 else totals[:, 0]
+        if self.moments:
+            moments = np.stack([stack.array(n_steps) for stack in self.moments], axis=2)
+            moments = moments if self.axes == 3 else moments[:, :, 0]
+            reading.tables["site_moments"] = moments[..., -1]
+            if self.has_f:
+                reading.tables["site_f_moments"] = moments[..., -2]
+        if self.last_dft:
+            reading.electronic_converged = self._converged(self.last_dft)
+            reading.stopped |= b"hard stop" in self.last_dft.verdict
+        reading.stopped |= b"hard stop" in self.pending.verdict
+        reading.elapsed_s = reading.elapsed_s or round(self.closed_seconds + self.open_seconds, 3) or None
+        return reading
+
+    def _converged(self, step: _Pending) -> bool | None:
+        """Before version 6, VASP says "EDIFF is reached" even when NELM ran out, so the changes have the last word."""
+        if b"not reached" in step.verdict or b"hard stop" in step.verdict:
+            return False
+        tags = self.reading.tags
+        if step.iterations is None or "EDIFF" not in tags:
+            return None
+        if 0 < step.iterations < tags.get("NELM", 0):
+            return True
+        changes = fortran.numbers(step.changes)
+        return bool(changes) and all(abs(change) < tags["EDIFF"] for change in changes)
+
+
+def _force_field_decided(text: bytes, start: int) -> bool:
+    """A force field prints an estimate for every step, which stands only if no SCF loop follows it."""
+    end = _first_of(text, start, _STEP, _ITERATION, b"ELECTRON-ION-THERMOSTAT", _FOOTER)
+    return end < len(text) and not text.startswith(_ITERATION, end)
+
+
+def _first_of(text: bytes, start: int, *signs: bytes) -> int:
+    end = len(text)
+    for sign in signs:
+        at = text.find(sign, start, end)
+        end = end if at < 0 else at
+    return end
+
+
+def _seconds(text: bytes) -> float:
+    value = fortran.number(text)
+    return 0.0 if math.isnan(value) else value

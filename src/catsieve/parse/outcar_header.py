@@ -1,0 +1,157 @@
+"""What an OUTCAR says before its first step."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from catsieve.errors import InputError
+from catsieve.parse import fortran
+from catsieve.parse.reading import Reading, label_of
+from catsieve.parse.result import KPoints
+from catsieve.parse.tags import normalised, typed, typed_line
+
+CELL = b"direct lattice vectors"
+_POSITIONS = b"position of ions in cartesian coordinates"
+_VERSION = re.compile(rb"vasp\.(\d+\.\d+(?:\.\d+(?![A-Za-z\d]))?)")
+_CORES = re.compile(rb"running +(?:on +)?(\d+) +(?:total cores|nodes|mpi-ranks(?:, with +(\d+) threads)?)")
+_TITLE = re.compile(rb" POTCAR:(.*)")
+_ECHO = re.compile(rb"^ +(\w+) *=(.*)", re.MULTILINE)
+_SETTING = re.compile(rb"[ ;]([A-Z][A-Z\d_]+) *= *([^\s;]+)")
+_PER_BLOCK = re.compile(rb" (ZVAL|LDAUL|LDAUU|LDAUJ) *=([-\d.*\s]+)")
+_META_GGA = re.compile(rb"METAGGA = *(\w{2,})")
+_FUNCTIONAL_OF_POTCAR = re.compile(rb"LEXCH  = (\w\w)")
+# Not INCAR settings, or lists of which the pattern would keep one item.
+_NOT_TAGS = ("POSCAR", "SYSTEM", "ZVAL", "POMASS", "RWIGS", "VCA", "ROPT", "DFIELD", "LEXCH", "METAGGA")
+
+
+def read_header(text: bytes) -> tuple[Reading, int]:
+    """The settings, species and starting geometry, and the offset at which they end."""
+    sizes = text.find(b"Dimension of arrays:")
+    end = text.find(_POSITIONS, max(sizes, 0))
+    if sizes < 0 or end < 0:
+        if not _VERSION.search(text, 0, 1000):
+            raise InputError("does not begin as an OUTCAR does, and has no complete step")
+        raise InputError("ends within its header, so it has no complete step")
+    reading = Reading()
+    if version := _VERSION.search(text, 0, 1000):
+        reading.version = version[1].decode()
+    if cores := _CORES.search(text, 0, 2000):
+        reading.cores = int(cores[1]) * int(cores[2] or 1)
+    elif text.find(b"serial version", 0, 2000) >= 0:
+        reading.cores = 1
+    counts = _counts(text, sizes, end)
+    reading.potentials, echo_end, potentials_end = _titles(text, len(counts), sizes)
+    reading.set_species([label_of(title) for title in reading.potentials], counts)
+
+    start = max(text.find(b"Startparameter", sizes, end), sizes)
+    rule = text.find(b"-" * 60, start, end)
+    settings = text[start : rule if rule > 0 else end]
+    tags = _settings(settings)
+    for name, values in _PER_BLOCK.findall(settings):
+        tags[name.decode()] = typed_line(values) if name == b"LDAUL" else fortran.row(values, len(counts))
+    reading.valences = tuple(tags.pop("ZVAL", ()))
+    tags["LDAU"] = "LDAUU" in tags
+    # VASP 5 names its meta-GGA ahead of the other settings, among which METAGGA is a logical.
+    if meta := _META_GGA.search(settings) or fortran.search(_META_GGA, b"METAGGA = ", text, echo_end, sizes):
+        tags["METAGGA"] = meta[1].decode()
+    if tags.get("GGA", "--") == "--" and (own := _FUNCTIONAL_OF_POTCAR.search(text, echo_end, potentials_end + 500)):
+        tags["GGA"] = own[1].decode()
+    _add_echo(tags, text[max(text.find(b" INCAR:", 0, echo_end), 0) : echo_end])
+    reading.tags = normalised(tags, reading.potentials, len(counts))
+    reading.kpoints = _kpoints(text, sizes, end)
+    if text.find(b"using selective dynamics", start, end) < 0:
+        reading.movable = np.ones((reading.n_atoms, 3), bool)
+
+    cell = text.find(CELL, start, end)
+    vectors = fortran.lines_after(text, cell, 1, 3) if cell > 0 else None
+    positions = fortran.lines_after(text, end, 1, reading.n_atoms)
+    if vectors and positions:
+        reading.start_cell_A = fortran.tables([vectors], 3, 6)[0, :, :3]
+        reading.start_positions_A = fortran.tables([positions], reading.n_atoms, 3)[0]
+    return reading, end
+
+
+def _counts(text: bytes, start: int, end: int) -> list[int]:
+    listed = re.compile(rb"ions per type =([\d\s]+)").search(text, start, end)
+    total = re.compile(rb"NIONS = *(\d+)").search(text, start, end)
+    if not listed:
+        return []
+    counts = [int(word) for word in listed[1].split()]
+    if total and sum(counts) != int(total[1]):
+        # From 1,000 atoms of one kind, the fields of four characters touch.
+        line = listed[1].rstrip()
+        counts = [int(word) for at in range(len(line), 3, -4) for word in line[at - 4 : at].split()][::-1]
+    return counts
+
+
+def _titles(text: bytes, count: int, end: int) -> tuple[tuple[str, ...], int, int]:
+    """The list of potentials, where it begins, and where the description of the first one begins."""
+    found: list[re.Match[bytes]] = []
+    while len(found) <= count and (
+        title := fortran.search(_TITLE, b" POTCAR:", text, found[-1].end() if found else 0, end)
+    ):
+        found.append(title)
+    if not found:
+        return (), 0, 0
+    titles = tuple(" ".join(title[1].decode("latin-1").split()) for title in found[:count])
+    return titles, found[0].start(), found[-1].start()
+
+
+def _settings(text: bytes) -> dict[str, Any]:
+    tags = {name.decode(): typed(value) for name, value in reversed(_SETTING.findall(text))}
+    for name in _NOT_TAGS:
+        tags.pop(name, None)
+    return tags
+
+
+def _add_echo(tags: dict[str, Any], echo: bytes) -> None:
+    """VASP 6 repeats the INCAR that it read: the source of further tags, and of digits that it later rounds away."""
+    given = {name.decode().upper(): typed_line(value) for name, value in reversed(_ECHO.findall(echo))}
+    for name, value in given.items():
+        if name not in tags or _rounds_to(name, value, tags[name]):
+            tags[name] = value
+
+
+def _rounds_to(name: str, given: Any, printed: Any) -> bool:
+    step = {"SIGMA": 0.01, "POTIM": 1e-4, "LDAUU": 0.1, "LDAUJ": 0.1, "EDIFF": 0.0, "EDIFFG": 0.0}.get(name)
+    if step is None:
+        return False
+    given, printed = (value if isinstance(value, list) else [value] for value in (given, printed))
+    return len(given) >= len(printed) and all(
+        # The two thresholds are printed to one significant digit.
+        isinstance(a, int | float) and isinstance(b, int | float) and abs(a - b) <= (step or abs(b)) * 0.501
+        for a, b in zip(given, printed, strict=False)
+    )
+
+
+def _kpoints(text: bytes, sizes: int, end: int) -> KPoints:
+    told = re.compile(rb"NKPTS = *(\d+)").search(text, sizes, end)
+    count = int(told[1]) if told else None
+    at = text.find(b"Following reciprocal coordinates:", 0, sizes)
+    block = fortran.lines_after(text, at, 2, count) if count and at >= 0 else None
+    if not count or block is None:
+        at = text.find(b"k-points in reciprocal lattice and weights", sizes, end)
+        only = fortran.lines_after(text, at, 1, 1) if count == 1 and at >= 0 else None
+        return (
+            KPoints((1, 1, 1), True, 1) if only and not any(fortran.numbers(only)[:3]) else KPoints(None, None, count)
+        )
+    points = np.abs(fortran.tables([block], count, 4)[0])
+    if np.isnan(points).any():
+        return KPoints(None, None, count)
+    mesh = fortran.search(re.compile(rb"\D+(\d+) +(\d+) +(\d+)"), b"generate k-points for:", text, 0, at)
+    gamma = bool((points[:, :3].sum(axis=1) < 1e-6).any())
+    return KPoints(tuple(map(int, mesh.groups())) if mesh else _mesh_from(points), gamma, count)
+
+
+def _mesh_from(points: np.ndarray) -> tuple[int, ...] | None:
+    """VASP 4 and 5 list only the irreducible points; their spacing gives the mesh, which their weights confirm."""
+    divisions = []
+    for axis in points[:, :3].T:
+        nearest = axis[axis > 1e-5].min(initial=1.0)
+        divisions.append(round(1 / nearest if axis.min() <= 1e-5 else 0.5 / nearest))
+    total = round(points[:, 3].sum())
+    # Symmetry can map every point with a step along one axis onto another axis.
+    meshes = (divisions, [n if n > 1 else max(divisions) for n in divisions])
+    return next((tuple(mesh) for mesh in meshes if math.prod(mesh) == total), None)

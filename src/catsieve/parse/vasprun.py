@@ -1,0 +1,153 @@
+"""The steps of a vasprun.xml.
+
+The text is searched, not parsed as XML: that is faster, needs no closing tags, and expands no entity.
+A step is an unnamed <structure> with its forces and <energy>; those of a force field lie outside <calculation>.
+"""
+
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from catsieve.parse import fortran
+from catsieve.parse.reading import KBAR_A3_IN_EV, Reading, Stack
+from catsieve.parse.stream import windows
+from catsieve.parse.tags import DISPERSION_OF_UNKNOWN_KIND
+from catsieve.parse.vasprun_header import read_header, varray
+from catsieve.progress import Progress
+
+_STEP = b"<structure>"
+_FREE_ENERGY = b'"e_fr_energy"'
+_ENERGIES = re.compile(
+    rb'"e_fr_energy" *>([^<]*)</i>\s*<i name="e_wo_entrp" *>([^<]*)</i>\s*<i name="e_0_energy" *>([^<]*)</i>'
+)
+_TIME = re.compile(rb'</energy>\s*<time name="totalsc" *> *(?:\d*\.\d\d|\*+) *(\d*\.\d+)')
+_VOLUME = re.compile(rb'"volume" *>([^<]*)')
+_RESPONSE_TAGS = ("LEPSILON", "LCALCEPS", "LCHIMAG")
+# A final energy this far below that of the SCF loop holds a dispersion term.
+_DISPERSION_EV = 0.01
+
+
+def read_vasprun(path: Path, every_step: bool, progress: Progress) -> Reading:
+    scanner, start = None, 0
+    for text, limit in windows(path, progress):
+        if scanner is None:
+            reading, start = read_header(text)
+            scanner = _Scanner(reading, every_step)
+        start = max(scanner.scan(text, start, limit) - limit, 0)
+    assert scanner is not None
+    reading.finished = text[-100:].rstrip().endswith(b"</modeling>")
+    return scanner.finish()
+
+
+class _Scanner:
+    def __init__(self, reading: Reading, every_step: bool) -> None:
+        self.reading = reading
+        self.n_atoms = reading.n_atoms
+        tags = reading.tags
+        self.has_response = tags.get("IBRION") in (7, 8) or any(tags.get(name) for name in _RESPONSE_TAGS)
+        self.rows: list[tuple[float, float, float, bool]] = []
+        self.cells = Stack(3, 3, every_step)
+        self.positions = Stack(self.n_atoms, 3, every_step)
+        self.forces = Stack(self.n_atoms, 3, every_step)
+        self.stress: bytes | None = None
+        self.iterations = self.last_iterations = 0
+        self.scf: tuple[bytes, ...] | None = None
+        self.seconds = 0.0
+
+    def scan(self, text: bytes, start: int, limit: int) -> int:
+        """Read the steps that start before `limit`, and return how far that led."""
+        while (mark := text.find(_STEP, start, limit)) >= 0:
+            self._absorb(text, start, mark)
+            start = self._read_step(text, mark)
+        self._absorb(text, start, limit)
+        return start
+
+    def _absorb(self, text: bytes, start: int, end: int) -> None:
+        """Count the SCF iterations of a stretch, and keep the energies of the last."""
+        first = text.find(b"<scstep>", start, end)
+        if first < 0:
+            return
+        if self.has_response:
+            # The response's iterations follow those of the ground state, whose first and last list every term.
+            terms = text.find(b'"alphaZ"', text.find(b"</scstep>", first, end) + 1 or end, end)
+            end = terms if terms >= 0 else end
+        self.iterations += text.count(b"<scstep>", first, end)
+        last = text.rfind(b"<scstep>", first, end)
+        energies = _ENERGIES.match(text, max(text.find(_FREE_ENERGY, last, last + 5000), 0))
+        self.scf = energies.groups() if energies else None
+
+    def _read_step(self, text: bytes, mark: int) -> int:
+        """Add the step at `mark` if its energy was written; return where to go on."""
+        n_atoms, end = self.n_atoms, len(text)
+        cell = varray(text, b'"basis"', mark, mark + 200, 3)
+        positions = varray(text, b'"positions"', mark, mark + 2000, n_atoms)
+        if cell is None or positions is None:
+            return mark + len(_STEP)
+        after = mark + len(positions)
+        # Skipping the tables by their length spares a search through most of a trajectory.
+        at = text.find(b'"forces"', after, after + 2 * len(positions) + 2000)
+        forces = fortran.lines_after(text, at, 1, n_atoms) if at >= 0 else None
+        if forces and text.find(_FREE_ENERGY, after, at) < 0:
+            after = at + len(forces)
+        else:
+            forces = None
+        at = text.find(_FREE_ENERGY, after)
+        while at >= 0 and text.find(b"<scstep>", after, at) >= 0:
+            after = text.find(b"</scstep>", at) + 1 or end
+            at = text.find(_FREE_ENERGY, after)
+        energies = _ENERGIES.match(text, at) if at >= 0 and text.find(_STEP, mark + 1, at) < 0 else None
+        if energies is None:
+            return mark + len(_STEP)
+
+        step = len(self.rows)
+        self.cells.add(step, cell)
+        self.positions.add(step, positions)
+        self.forces.add(step, forces)
+        self.stress = text[after:at]
+        self._add_energies(text, mark, *map(fortran.number, energies.groups()))
+        if time := _TIME.search(text, energies.end(), energies.end() + 1000):
+            self.seconds += float(time[1])
+        return energies.end()
+
+    def _add_energies(self, text: bytes, mark: int, free: float, second: float, third: float) -> None:
+        tags = self.reading.tags
+        scf_free = fortran.number(self.scf[0]) if self.scf else math.nan
+        # Before 6.1 the step's own labels are shifted: "e_wo_entrp" is E(σ→0), and "e_0_energy" the entropy term.
+        # The SCF loop's labels are right, but its energies lack any dispersion term.
+        to_sigma0 = fortran.number(self.scf[2]) - scf_free if self.scf else math.nan
+        if math.isnan(to_sigma0):
+            to_sigma0 = min(second - free, third - free, key=abs)
+        enthalpy = free
+        if tags.get("PSTRESS") and (volume := _VOLUME.search(text, mark)):
+            # Here the energy is an enthalpy, unlike that of the OUTCAR.
+            free -= tags["PSTRESS"] * fortran.number(volume[1]) * KBAR_A3_IN_EV
+        if not self.rows and not tags.get("IVDW") and free < scf_free - _DISPERSION_EV:
+            tags["IVDW"] = DISPERSION_OF_UNKNOWN_KIND
+        self.rows.append((free, free + to_sigma0, enthalpy, self.iterations > 0 or not tags["ML_LMLFF"]))
+        self.last_iterations = self.iterations or self.last_iterations
+        self.iterations, self.scf = 0, None
+
+    def finish(self) -> Reading:
+        reading, n_steps = self.reading, len(self.rows)
+        free, sigma0, enthalpy, is_dft = np.array(self.rows).reshape(n_steps, 4).T.round(8)
+        reading.series = {
+            "free_energy_eV": free,
+            "energy_sigma0_eV": sigma0,
+            "enthalpy_eV": enthalpy,
+            "is_dft": is_dft > 0,
+        }
+        cells = self.cells.array(n_steps)
+        reading.tables = {
+            "cells_A": cells,
+            "positions_A": self.positions.array(n_steps) @ cells,
+            "forces_eV_per_A": self.forces.array(n_steps),
+        }
+        if self.stress and (stress := varray(self.stress, b'"stress"', 0, len(self.stress), 3)):
+            reading.last_stress_kbar = fortran.tables([stress], 3, 3)[0]
+        if self.last_iterations and "NELM" in reading.tags:
+            # This file lacks one of the two changes that VASP tests, so a loop that used all of NELM is not trusted.
+            reading.electronic_converged = self.last_iterations < reading.tags["NELM"]
+        reading.elapsed_s = round(self.seconds, 3) or None
+        return reading
