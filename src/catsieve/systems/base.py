@@ -55,7 +55,7 @@ class System(Protocol):
         listed = list(self.candidates())
         return Pool([candidate.key for candidate in listed], [str(candidate.group) for candidate in listed])
 
-    def follow_ups(self, findings: Findings, closed: Set[str]) -> Sequence[Pick]:
+    def follow_ups(self, findings: Findings, closed: Set[str], score: Score | None = None) -> Sequence[Pick]:
         """References, retries and refinements that are due; the planner drops those tried or pending.
 
         `closed` holds the groups whose search has ended.
