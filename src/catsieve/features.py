@@ -24,6 +24,8 @@ class Term:
     factors: tuple[Factor, ...]
     fitted: bool = True
     """False for wide terms, such as a constant per group, whose size is not worth learning."""
+    weight: float = 0.0
+    """For one linear factor over guessed energies: the share of them that is expected before any result."""
 
 
 @dataclass(frozen=True, eq=False)

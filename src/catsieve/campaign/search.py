@@ -1,8 +1,41 @@
 """The `search` section of campaign.yaml."""
 
-from pydantic import Field
+from typing import Self
 
-from catsieve.config import Section
+from pydantic import Field, JsonValue, model_validator
+
+from catsieve.config import Section, UserPath
+from catsieve.engines.ase_config import AseConfig
+
+_SOURCES = ("calculator", "method", "campaign", "table")
+
+
+class PriorConfig(Section):
+    """Cheaper energies, from one of four sources. They guide the search and are never reported as its answer."""
+
+    calculator: str | None = None
+    """An ASE calculator, named as in `engine`, for single points on the starting geometries."""
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    calls: int = Field(1000, ge=10, le=20_000)
+    """How many candidates the calculator is given; the others are interpolated."""
+    method: str | None = None
+    """Another Method of this campaign, or with `campaign` one of that campaign."""
+    campaign: UserPath | None = None
+    table: UserPath | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        given = [name for name in _SOURCES if getattr(self, name) is not None]
+        if len(given) != 1 and given != ["method", "campaign"]:
+            raise ValueError(f"give exactly one of {', '.join(_SOURCES)}.")
+        if self.calculator is None and (stray := sorted(self.model_fields_set & {"parameters", "calls"})):
+            raise ValueError(f"'{stray[0]}' belongs to a calculator. Remove it.")
+        if self.calculator is not None:
+            self.engine()
+        return self
+
+    def engine(self) -> AseConfig:
+        return AseConfig(calculator=self.calculator or "", parameters=self.parameters)
 
 
 class SearchConfig(Section):
@@ -12,3 +45,6 @@ class SearchConfig(Section):
     confidence: float = Field(0.95, gt=0, lt=1)
     stop: bool = True
     """End when every group's minimum is found with that probability."""
+    patience: int = Field(12, ge=1)
+    """In a space too large to list, a group ends after so many calculations that gained less than the tolerance."""
+    prior: PriorConfig | None = None

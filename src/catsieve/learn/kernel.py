@@ -1,6 +1,6 @@
 """The covariance that a System's terms describe, tabulated over distinct rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -90,13 +90,44 @@ class Kernel:
         for distinct, members in self._blocks:
             examples, places = distinct.among(rows)
             table = np.zeros((len(examples), len(columns)))
-            for index in members:
+            for index in (index for index in members if sizes[index]):
                 product = np.full((1, 1), sizes[index] ** 2)
                 for factor in self.terms[index].factors:
                     product = product * self._factor(factor, examples, columns)
                 table += product
             total += table[places]
         return total
+
+    def within(self, sizes: np.ndarray, sets: np.ndarray) -> np.ndarray:
+        """The covariance matrix of each of several equally large sets of rows."""
+        total = np.zeros((*sets.shape, sets.shape[1]))
+        known: dict[Factor, np.ndarray] = {}
+        for size, term in zip(sizes, self.terms, strict=True):
+            product = np.full((1, 1, 1), size**2)
+            for factor in term.factors:
+                if factor not in known:
+                    kinds = self._distinct[factor.columns].kinds[sets]
+                    if factor.kind == "same":
+                        known[factor] = kinds[:, :, None] == kinds[:, None, :]
+                    else:
+                        numbers = self._numbers(factor, sets)
+                        known[factor] = _likeness(factor, numbers, numbers)
+                product = product * known[factor]
+            total += product
+        return total
+
+    @cached_property
+    def guess(self) -> np.ndarray:
+        """The prior mean of every row."""
+        return self.guessed([term.weight for term in self.terms])
+
+    def guessed(self, weights: Iterable[float]) -> np.ndarray:
+        """The guessed energies of every row, summed with a weight for each term."""
+        guess = np.zeros(len(self.values))
+        for weight, term in zip(weights, self.terms, strict=True):
+            if weight:
+                guess += weight * self.values[:, term.factors[0].columns].sum(axis=1)
+        return guess
 
     def diagonal(self, sizes: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The prior variance of each row."""
@@ -113,17 +144,21 @@ class Kernel:
         return diagonals
 
     def _numbers(self, factor: Factor, rows: np.ndarray) -> np.ndarray:
-        return self.values[rows[:, None], factor.columns].astype(float, copy=False)
+        return self.values[rows[..., None], factor.columns].astype(float, copy=False)
 
     def _factor(self, factor: Factor, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         distinct = self._distinct[factor.columns]
         if factor.kind == "same":
             return distinct.kinds[rows, None] == distinct.kinds[columns]
         examples, places = distinct.among(rows)
-        left, right = self._numbers(factor, examples), self._numbers(factor, columns)
-        if factor.kind == "linear":
-            return (left @ right.T)[places]
-        left, right = left - left[:1], right - left[:1] if len(left) else right
-        squared = np.square(left).sum(axis=1)[:, None] + np.square(right).sum(axis=1) - 2 * left @ right.T
-        reach = np.sqrt(5 * np.maximum(squared, 0)) / factor.length
-        return ((1 + reach + reach**2 / 3) * np.exp(-reach))[places]
+        return _likeness(factor, self._numbers(factor, examples), self._numbers(factor, columns))[places]
+
+
+def _likeness(factor: Factor, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The dot product or the Matérn 5/2 kernel of two tables, or of two stacks of tables."""
+    right = right.swapaxes(-1, -2)
+    if factor.kind == "linear":
+        return left @ right
+    squared = np.square(left).sum(axis=-1, keepdims=True) + np.square(right).sum(axis=-2, keepdims=True)
+    reach = np.sqrt(5 / factor.length**2 * np.maximum(squared - 2 * left @ right, 0))
+    return (1 + reach + reach**2 / 3) * np.exp(-reach)

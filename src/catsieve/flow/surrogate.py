@@ -1,0 +1,112 @@
+"""Predicted energies, with their uncertainty, from what a campaign has found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from catsieve.features import Features
+from catsieve.learn import gp
+from catsieve.records import Findings
+from catsieve.systems.base import System
+
+# These bound the cost of a fit, which grows with the cube of its rows.
+MAX_LABELS = 2000
+MAX_BOUNDS = 300
+
+
+class Prior(Protocol):
+    def extend(self, keys: Sequence[str], features: Features) -> Features:
+        """The features, with what cheaper energies say about the keys as further columns and terms."""
+
+
+class Surrogate:
+    """The Gaussian process of a System, fitted to findings. A prediction is never a label."""
+
+    def __init__(
+        self, system: System, findings: Findings, prior: Prior | None = None, max_labels: int = MAX_LABELS
+    ) -> None:
+        self._system, self._prior = system, prior
+        keys, bounds_eV = _telling_labels(findings, max_labels), _lower_bounds_eV(system, findings)
+        # A System need not describe an empty list, so one key always goes along.
+        features = self.describe([*keys, *bounds_eV] or system.examples()[:1])
+        energies_eV = np.array([findings.energy_eV(key) for key in keys])
+        self.process = gp.fit(features.values[: len(keys)], energies_eV, features.terms)
+        if keys and bounds_eV:
+            self.process = self.process.bounded(features.values[len(keys) :], np.array(list(bounds_eV.values())))
+
+    def describe(self, keys: Sequence[str]) -> Features:
+        """The System's descriptors, and the prior's."""
+        features = self._system.describe(keys)
+        return self._prior.extend(keys, features) if self._prior else features
+
+    def predict(self, keys: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The energy that a calculation of each key is expected to give, and its standard deviation, in eV."""
+        return self.process.predict(self.describe(keys).values) if len(keys) else (np.empty(0), np.empty(0))
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Each label, predicted by a model that saw no label of its family."""
+
+    keys: Sequence[str]
+    true_eV: np.ndarray
+    predicted_eV: np.ndarray
+    sigma_eV: np.ndarray
+    baseline_eV: np.ndarray
+    """Without learning: the mean of the group's other labels, or the trend of the wide terms where there are none."""
+    families: int
+
+
+def held_out(
+    system: System, findings: Findings, prior: Prior | None = None, folds: int = 5, seed: int = 0
+) -> HeldOut | None:
+    """Cross-validation with whole families held out; None with fewer than two families."""
+    keys = sorted(findings.labels)
+    if not keys:
+        return None
+    features = system.describe(keys)
+    features = prior.extend(keys, features) if prior else features
+    names, family = np.unique(features.families, return_inverse=True)
+    if len(names) < 2:
+        return None
+    rng = np.random.default_rng(seed)
+    fold = rng.permutation(len(names))[family] % folds
+    group_of = {key: group for group, ranked in enumerate(findings.ranked().values()) for key in ranked}
+    groups, true_eV = np.array([group_of[key] for key in keys]), np.array([findings.energy_eV(key) for key in keys])
+    predicted_eV, sigma_eV, baseline_eV = np.empty((3, len(keys)))
+    wide = [term for term in features.terms if not term.fitted]
+    for held in (fold == one for one in np.unique(fold)):
+        seen = np.sort(rng.permutation(np.flatnonzero(~held))[:MAX_LABELS])
+        values, energies_eV = features.values[seen], true_eV[seen]
+        predicted_eV[held], sigma_eV[held] = gp.fit(values, energies_eV, features.terms).predict(features.values[held])
+        trend_eV = gp.fit(values, energies_eV, wide, noise=0.2).predict(features.values[held])[0]
+        counts, sums_eV = (
+            np.bincount(groups[seen], one, groups.max() + 1)[groups[held]] for one in (None, energies_eV)
+        )
+        baseline_eV[held] = np.where(counts > 0, sums_eV / np.maximum(counts, 1), trend_eV)
+    return HeldOut(keys, true_eV, predicted_eV, sigma_eV, baseline_eV, len(names))
+
+
+def _telling_labels(findings: Findings, limit: int) -> list[str]:
+    """All labels; past the limit, a third of it from the top of each group and the rest at random."""
+    if len(findings.labels) <= limit:
+        return sorted(findings.labels)
+    ranked = sorted((rank, key) for keys in findings.ranked().values() for rank, key in enumerate(keys))
+    top = limit // 3
+    others = top + np.random.default_rng(0).permutation(len(ranked) - top)[: limit - top]
+    return sorted(ranked[index][1] for index in [*range(top), *others])
+
+
+def _lower_bounds_eV(system: System, findings: Findings) -> dict[str, float]:
+    """A start that relaxed into something else lies at least as high as where it ended. The latest are kept."""
+    bounds_eV: dict[str, float] = {}
+    for job, seen in sorted(findings.tried.items(), key=lambda item: (-item[1].result.finished_at_s, item[0].key)):
+        energy_eV = seen.result.energy_eV
+        escaped = job.role == "search" and seen.result.status == "done" and job.key not in findings.labels
+        if escaped and energy_eV is not None and len(bounds_eV) < MAX_BOUNDS:
+            candidate = system.candidate(job.key)
+            if candidate and candidate.group is not None:
+                bounds_eV[job.key] = max(energy_eV, bounds_eV.get(job.key, energy_eV))
+    return bounds_eV
