@@ -44,8 +44,6 @@ class CustomConfig(Section):
             ]
             place = f"{self.file}, line {lines[-1]}" if lines else self.file
             raise InputError(f"{place}: {type(error).__name__}: {error}. Correct the file or its options.") from error
-        # Outcomes are cached by this number, so an edited file has every result identified again.
-        object.__setattr__(system, "rules_version", int(digest, 16))
         return system
 
     def _class_in(self, names: dict[str, Any]) -> type[System]:

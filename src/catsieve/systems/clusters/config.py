@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, ValidatorFunctionWrapHandler, model_validator
+from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, model_validator
 
 from catsieve.config import Element, Section, UserPath
 
 if TYPE_CHECKING:
     from catsieve.systems.clusters.system import ClusterSystem
 
+ROOM_TEMPERATURE_K = 298.15
+NON_METALS = ("H", "He", "B", "C", "N", "O", "F", "Ne", "P", "S", "Cl", "Ar", "Se", "Br", "Kr", "I", "Xe")
 SiteKind = Literal["atop", "bridge", "hollow"]
-# Names go into keys, which are folder names.
-Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9]{0,15}$")]
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]{0,15}", text) or text.lower() in ("bare", "gas"):
+        raise ValueError(f"'{text}' cannot be part of a key. Use a letter and then up to 15 letters or digits.")
+    return text
+
+
+Name = Annotated[str, AfterValidator(_name)]
 
 
 class ShapeConfig(Section):
@@ -29,7 +39,7 @@ class ShapeConfig(Section):
 
     @model_validator(mode="after")
     def _one(self) -> Self:
-        if len(self.model_fields_set) != 1:
+        if sum(value is not None for _, value in self) != 1:
             raise ValueError("give exactly one of icosahedron, octahedron, decahedron and file.")
         return self
 
@@ -67,9 +77,15 @@ class CorrectionsConfig(Section):
 
     table: UserPath | None = None
     vibrations: bool = False
-    temperature_K: float = Field(298.15, gt=0)
+    temperature_K: float = Field(ROOM_TEMPERATURE_K, gt=0)
     pressures_Pa: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     """Of gases that are not at 1 bar."""
+
+    @model_validator(mode="after")
+    def _conditions_need_vibrations(self) -> Self:
+        if not self.vibrations and (self.pressures_Pa or self.temperature_K != ROOM_TEMPERATURE_K):
+            raise ValueError("temperature and pressures need vibrations. Remove them, or set vibrations: true.")
+        return self
 
 
 class ClustersConfig(Section):
@@ -84,6 +100,8 @@ class ClustersConfig(Section):
     relax: bool = True
     box_A: float | None = Field(None, gt=0, le=100)
     paths: tuple[PathConfig, ...] = ()
+    path_arrangements: tuple[str, ...] = ()
+    """Keys of bare clusters for paths to stay on, in place of the lowest of their compositions."""
     gases: tuple[GasConfig, ...] = ()
     corrections: CorrectionsConfig = CorrectionsConfig()
     mixing: bool = False
@@ -95,6 +113,9 @@ class ClustersConfig(Section):
     def _consistent(self) -> Self:
         if len(set(self.metals)) < len(self.metals):
             raise ValueError("metals names an element twice. List each once.")
+        for metal in self.metals:
+            if metal in NON_METALS:
+                raise ValueError(f"{metal} is not a metal. Take it out of metals; an adsorbate goes under modes.")
         if self.relax and self.relax_winners:
             raise ValueError("relax_winners is for a search of single points. Remove it, or set relax: false.")
         if not self.relax and self.corrections.vibrations:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from ase.data import atomic_numbers, covalent_radii
 
+from catsieve.errors import InputError
 from catsieve.records import Structure
 from catsieve.systems.clusters.atoms import distances, metal_radius_A, shipped, unit
 from catsieve.systems.clusters.keys import BARE, Codec, Decoded
-from catsieve.systems.clusters.molecules import Mode
+from catsieve.systems.clusters.molecules import Mode, Molecule
 from catsieve.systems.clusters.shape import Shape
 
 # Of the 13-atom icosahedron: its mean bond over its radius, its mean coordination, and how much shorter than in the
@@ -16,12 +17,20 @@ from catsieve.systems.clusters.shape import Shape
 ICO13_BOND, ICO13_COORDINATION, ICO13_CONTRACTION = 1.036758, 84 / 13, 0.026
 # A ligand's distance over the sum of radii, by the number of metal atoms in its site.
 LIGAND_REACH = {1: 0.93, 2: 0.98, 3: 1.02, 4: 1.06}
+LEAST_VACUUM_A = 6.0
 ROOM = 0.85  # of the sum of radii: the least that an atom which does not bind keeps from the metal
 
 
-def default_box_A(shape: Shape) -> float:
-    """24 Å, or more for a large shape. It ignores the metals, so that adding one keeps the Method."""
-    return max(24.0, float(np.ceil(2.9 * shape.distances.max() + 12)))
+def box_A(codec: Codec, searched: Sequence[int], given_A: float | None) -> float:
+    """The cube's side. The default ignores metals and adsorbates, so that adding one keeps the Method."""
+    shape = codec.shape
+    side_A = given_A or max(24.0, float(np.ceil(2.9 * shape.distances.max() + 12)))
+    width_A = np.ptp(shape.positions, axis=0).max() * max(bond_length_A(shape, [metal]) for metal in codec.metals)
+    molecules = [codec.modes[mode].molecule.positions_A for mode in searched if mode != BARE]
+    needed_A = width_A + max((2 + distances(one, one).max() for one in molecules), default=0) + LEAST_VACUUM_A
+    if side_A < needed_A:
+        raise InputError(f"a box of {side_A:g} Å lets the images touch. Set box_A to {np.ceil(needed_A):g} or more.")
+    return side_A
 
 
 def bond_length_A(shape: Shape, symbols: Sequence[str]) -> float:
@@ -32,12 +41,17 @@ def bond_length_A(shape: Shape, symbols: Sequence[str]) -> float:
     return float(np.mean(bulk) * (1 - ICO13_CONTRACTION * missing))
 
 
-def in_box(numbers: np.ndarray, positions_A: np.ndarray, box_A: float) -> Structure:
-    """Centre positions that are around the origin in a periodic cube."""
-    return Structure(numbers, positions_A + box_A / 2, np.eye(3) * box_A, np.zeros(len(numbers), dtype=bool))
+def _in_box(numbers: np.ndarray, positions_A: np.ndarray, side_A: float) -> Structure:
+    centred = positions_A - (positions_A.min(0) + positions_A.max(0)) / 2
+    return Structure(numbers, centred + side_A / 2, np.eye(3) * side_A, np.zeros(len(numbers), dtype=bool))
 
 
-def build(codec: Codec, one: Decoded, box_A: float) -> Structure:
+def build_gas(molecule: Molecule, side_A: float) -> Structure:
+    order = np.argsort(-molecule.numbers, kind="stable")
+    return _in_box(molecule.numbers[order], molecule.positions_A[order], side_A)
+
+
+def build(codec: Codec, one: Decoded, side_A: float) -> Structure:
     """Metal atoms come first. Each element's atoms stand together, as VASP wants them."""
     symbols = [codec.metals[i] for i in one.metals[0]]
     cluster = codec.shape.positions * bond_length_A(codec.shape, symbols)
@@ -49,7 +63,7 @@ def build(codec: Codec, one: Decoded, box_A: float) -> Structure:
         order = np.argsort(-mode.molecule.numbers, kind="stable")
         numbers = np.concatenate([numbers, mode.molecule.numbers[order]])
         positions = np.vstack([positions, _place(mode, cluster, symbols, site, normal)[order]])
-    return in_box(numbers, positions, box_A)
+    return _in_box(numbers, positions, side_A)
 
 
 def _ligand_bond_A(mode: Mode, which: int, metal: str, site_size: int) -> float:

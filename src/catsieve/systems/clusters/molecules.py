@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ase.data import atomic_numbers, chemical_symbols, covalent_radii
+from ase.data import atomic_numbers, chemical_symbols, covalent_radii, g2
+from ase.symbols import symbols2numbers
 
 from catsieve.errors import InputError
 from catsieve.systems.clusters.atoms import connected, digest, distances, read_structure, shipped, unit
@@ -88,9 +89,20 @@ class Gas:
     unpaired_electrons: int = 0
 
 
-@cache
-def shipped_modes() -> tuple[Mode, ...]:
-    return tuple(_shipped_mode(name, entry) for name, entry in shipped()["modes"].items())
+def known_modes(configs: Sequence[AdsorbateConfig], metals: Sequence[str]) -> tuple[Mode, ...]:
+    """The shipped modes, then the user's."""
+    modes = [_shipped_mode(name, entry) for name, entry in shipped()["modes"].items()]
+    for mode in (mode for config in configs for mode in _users_modes(config)):
+        place = f"adsorbate {mode.adsorbate}"
+        if shared := {chemical_symbols[number] for number in mode.molecule.numbers}.intersection(metals):
+            raise InputError(f"{place}: its file holds {min(shared)}, a metal of the cluster. Give the molecule alone.")
+        for other in (other for other in modes if other.adsorbate.casefold() == mode.adsorbate.casefold()):
+            if other.adsorbate != mode.adsorbate or not other.molecule.same_as(mode.molecule):
+                raise InputError(f"{place}: {other.adsorbate} is the name of another molecule. Choose a new name.")
+            if other.digest and other.site == mode.site:
+                raise InputError(f"{place}: {mode.name} is defined twice. Give each entry its own sites or name.")
+        modes.append(mode)
+    return tuple(modes)
 
 
 def _shipped_mode(name: str, entry: Mapping[str, Any]) -> Mode:
@@ -109,7 +121,7 @@ def _shipped_mode(name: str, entry: Mapping[str, Any]) -> Mode:
     return Mode(adsorbate, site, molecule, tuple(entry["binds"]), bonds, {metal: positions(metal) for metal in bonds})
 
 
-def users_modes(config: AdsorbateConfig) -> list[Mode]:
+def _users_modes(config: AdsorbateConfig) -> list[Mode]:
     molecule, place = _read_molecule(config.file), f"adsorbate {config.name}"
     for atom in config.binds:
         if not 0 <= atom < len(molecule.numbers):
@@ -140,20 +152,19 @@ def _stand_up(molecule: Molecule, binds: tuple[int, ...]) -> Molecule:
     return Molecule(molecule.numbers, points @ np.array([along, np.cross(up, along), up]).T)
 
 
-@cache
-def shipped_gases() -> tuple[Gas, ...]:
-    from ase.collections import g2
-
-    return tuple(
-        Gas(name, f"gas_{name}", Molecule(g2[name].numbers, g2[name].positions), **entry)
-        for name, entry in shipped()["gases"].items()
-    )
-
-
-def users_gas(config: GasConfig) -> Gas:
-    molecule = _read_molecule(config.file)
-    mark = digest(molecule.numbers, molecule.positions_A - molecule.positions_A[0], np.array(config.unpaired_electrons))
-    return Gas(config.name, f"gas_{config.name}-{mark}", molecule, config.symmetry_number, config.unpaired_electrons)
+def known_gases(configs: Sequence[GasConfig]) -> dict[str, Gas]:
+    """The shipped gases and the user's, by name."""
+    gases = {}
+    for name, entry in shipped()["gases"].items():
+        molecule = Molecule(np.array(symbols2numbers(g2.data[name]["symbols"])), np.array(g2.data[name]["positions"]))
+        gases[name] = Gas(name, f"gas_{name}", molecule, **entry)
+    for config in configs:
+        if config.name.casefold() in map(str.casefold, gases):
+            raise InputError(f"gases: there is a gas called {config.name} already. Remove this one, or rename it.")
+        molecule, spin = _read_molecule(config.file), config.unpaired_electrons
+        mark = digest(molecule.numbers, molecule.positions_A - molecule.positions_A[0], np.array(spin))
+        gases[config.name] = Gas(config.name, f"gas_{config.name}-{mark}", molecule, config.symmetry_number, spin)
+    return gases
 
 
 def _read_molecule(path: Path) -> Molecule:

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
+from pathlib import Path
 
 import numpy as np
-from ase.data import covalent_radii
+from ase.data import chemical_symbols
 
 from catsieve.errors import InputError
 from catsieve.systems.clusters.atoms import connected, digest, distances, read_structure, unit
-from catsieve.systems.clusters.config import ShapeConfig
+from catsieve.systems.clusters.config import NON_METALS, ShapeConfig
 from catsieve.systems.clusters.symmetry import symmetry_of
 
 MAX_ATOMS = 309  # the five-shell icosahedron
@@ -120,36 +121,45 @@ _DIRECTIONS = unit(np.indices((5, 5, 5)).reshape(3, -1).T - 2.0)
 
 def make_shape(config: ShapeConfig) -> Shape:
     if config.file:
-        return _from_file(config)
-    from ase.cluster import Decahedron, Icosahedron, Octahedron
+        return _from_file(config.file)
+    positions = _icosahedron(config.icosahedron) if config.icosahedron else _from_ase(config)
+    _check(positions := positions - positions.mean(0), "shape")
+    kind = "ico" if config.icosahedron else "oct" if config.octahedron else "dec"
+    name = "-".join(map(str, (f"{kind}{len(positions)}", *(config.octahedron or config.decahedron or ()))))
+    return Shape(name, _numbered(positions))
+
+
+def _icosahedron(shells: int) -> np.ndarray:
+    """Mackay's, as ASE builds it, with a vertex along z. Importing ase.cluster would double the time of `status`."""
+    turns = np.radians(36 * np.arange(10))
+    belt = np.column_stack([2 * np.cos(turns), 2 * np.sin(turns), (-1) ** np.arange(10)]) / np.sqrt(5)
+    vertices = np.vstack([[0, 0, 1], belt, [0, 0, -1]])
+    faces = [face for face in combinations(vertices, 3) if all(a @ b > 0 for a, b in combinations(face, 2))]
+    steps = [step for step in product(range(shells), repeat=3) if sum(step) < shells]
+    points = (np.array(steps) @ np.array(faces)).reshape(-1, 3)
+    return points[np.unique(points.round(4) + 0.0, axis=0, return_index=True)[1]]
+
+
+def _from_ase(config: ShapeConfig) -> np.ndarray:
+    from ase.cluster import Decahedron, Octahedron
 
     try:
-        if config.icosahedron:
-            positions = _upright(Icosahedron("Cu", config.icosahedron).positions)
-            name = f"ico{len(positions)}"
-        elif config.octahedron:
-            positions = Octahedron("Cu", *config.octahedron).positions
-            name = "oct{}-{}-{}".format(len(positions), *config.octahedron)
-        else:
-            assert config.decahedron
-            positions = Decahedron("Cu", *config.decahedron).positions
-            name = "dec{}-{}-{}-{}".format(len(positions), *config.decahedron)
+        if config.octahedron:
+            return Octahedron("Cu", *config.octahedron).positions
+        return Decahedron("Cu", *config.decahedron or ()).positions
     except ValueError as error:
         raise InputError(f"shape: ASE cannot build it: {error}") from None
-    positions = _numbered(positions - positions.mean(0))
-    _check(positions, "shape")
-    return Shape(name, positions)
 
 
-def _from_file(config: ShapeConfig) -> Shape:
-    assert config.file
-    numbers, positions = read_structure(config.file, MAX_ATOMS)
-    for atom in np.flatnonzero(covalent_radii[numbers] < 0.9):
-        raise InputError(f"{config.file}: atom {atom}, counted from 0, is not a metal. Give the bare cluster.")
-    _check(positions - positions.mean(0), str(config.file))
+def _from_file(path: Path) -> Shape:
+    numbers, positions = read_structure(path, MAX_ATOMS)
+    for atom, number in enumerate(numbers):
+        if chemical_symbols[number] in NON_METALS:
+            raise InputError(f"{path}: atom {atom}, counted from 0, is not a metal. Give the bare cluster.")
+    _check(positions - positions.mean(0), str(path))
     shape = Shape(f"file{len(positions)}-{digest(positions - positions[0])}", positions)
     for atom in np.flatnonzero(~connected(shape.neighbours)):
-        raise InputError(f"{config.file}: atom {atom}, counted from 0, is not joined to atom 0. Give one cluster.")
+        raise InputError(f"{path}: atom {atom}, counted from 0, is not joined to atom 0. Give one cluster.")
     return shape
 
 
@@ -158,16 +168,6 @@ def _check(centred: np.ndarray, place: str) -> None:
         raise InputError(f"{place} has {len(centred)} atoms. Choose a cluster of 3 to {MAX_ATOMS}.")
     if np.linalg.svd(centred, compute_uv=False)[1] < 0.3:
         raise InputError(f"{place}: the atoms lie on one line. Give a flat or three-dimensional cluster.")
-
-
-def _upright(positions: np.ndarray) -> np.ndarray:
-    """An icosahedron with one vertex along z and a neighbouring vertex in the xz plane."""
-    centred = positions - positions.mean(0)
-    radii = np.linalg.norm(centred, axis=1)
-    vertices = centred[radii > radii.max() - 1e-3]
-    top, beside = vertices[np.argsort(-vertices @ vertices[0])[:2]]
-    across = unit(np.cross(top, beside))
-    return centred @ np.array([np.cross(across, unit(top)), across, unit(top)]).T
 
 
 def _numbered(centred: np.ndarray) -> np.ndarray:

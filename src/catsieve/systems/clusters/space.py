@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import combinations, islice
+from math import comb
 
 import numpy as np
 
@@ -36,9 +36,12 @@ def count(codec: Codec, compositions: Sequence[Counts], modes: Sequence[int]) ->
     by_cycles: Counter[tuple[int, ...]] = Counter()
     for permutation, sites in zip(permutations.tolist(), fixed_sites.tolist(), strict=True):
         by_cycles[_cycle_lengths(permutation)] += sites
-    wanted = tuple(np.array(compositions)[:, :-1].T)
-    total = sum(sites * np.sum(_colourings(cycles, len(codec.metals))[wanted]) for cycles, sites in by_cycles.items())
-    return int(total) // len(permutations)
+    metals, given = len(codec.metals), np.array(compositions)[:, :-1]
+    if len(compositions) == comb(codec.shape.size + metals - 1, metals - 1):
+        unchanged = {cycles: metals ** len(cycles) for cycles in by_cycles}
+    else:
+        unchanged = {cycles: _colourings(cycles, given.max(0))[tuple(given.T)].sum() for cycles in by_cycles}
+    return sum(sites * unchanged[cycles] for cycles, sites in by_cycles.items()) // len(permutations)
 
 
 def _cycle_lengths(permutation: list[int]) -> tuple[int, ...]:
@@ -51,13 +54,14 @@ def _cycle_lengths(permutation: list[int]) -> tuple[int, ...]:
     return tuple(sorted(lengths))
 
 
-@cache
-def _colourings(cycles: tuple[int, ...], metals: int) -> np.ndarray:
+def _colourings(cycles: tuple[int, ...], most: np.ndarray) -> np.ndarray:
     """The ways to give each cycle one metal, by the counts of all metals but the last, as exact integers."""
-    ways = np.zeros((sum(cycles) + 1,) * (metals - 1), dtype=object)
-    ways[(0,) * (metals - 1)] = 1
+    ways = np.zeros(most + 1, dtype=object)
+    ways.flat[0] = 1
     for length in cycles:
-        ways = np.array(sum((np.roll(ways, length, axis) for axis in range(metals - 1)), ways), dtype=object)
+        before = ways.copy()
+        for axis in range(len(most)):
+            ways.swapaxes(0, axis)[length:] += before.swapaxes(0, axis)[:-length]
     return ways
 
 

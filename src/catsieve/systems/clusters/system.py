@@ -1,27 +1,30 @@
 """The cluster System."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
 
 import numpy as np
-from ase.data import atomic_numbers, chemical_symbols, covalent_radii
+from ase.data import atomic_numbers
 
 from catsieve.errors import InputError, nearest
 from catsieve.features import Features
-from catsieve.records import Candidate, Findings, Job, Outcome, Recipe, Stage, Structure
+from catsieve.records import Candidate, Findings, Job, Outcome, Pick, Recipe, Structure
 from catsieve.systems.base import Pool, Score, System
-from catsieve.systems.clusters import geometry, space
-from catsieve.systems.clusters.atoms import shipped
+from catsieve.systems.clusters import geometry, jobs, space
 from catsieve.systems.clusters.config import ClustersConfig
+from catsieve.systems.clusters.corrections import Listed, read_corrections
 from catsieve.systems.clusters.identify import identify_cluster, identify_gas
-from catsieve.systems.clusters.keys import BARE, Codec, Decoded
-from catsieve.systems.clusters.molecules import Gas, Mode, shipped_gases, shipped_modes, users_gas, users_modes
+from catsieve.systems.clusters.keys import BARE, Codec, Decoded, formula_of
+from catsieve.systems.clusters.molecules import Gas, Molecule, known_gases, known_modes
+from catsieve.systems.clusters.moves import pool_by_moves
+from catsieve.systems.clusters.reactions import read_paths, species_of
 from catsieve.systems.clusters.shape import make_shape
 from catsieve.systems.clusters.space import Counts, group_name
 
 MAX_LISTED = 200_000
 MAX_LISTED_ARRANGEMENTS = 20_000
+MAX_GROUPS = 50_000
 DEFAULT_ADSORBATES = ("CO2", "HCOO", "COOH")
 
 
@@ -32,70 +35,62 @@ class ClusterSystem(System):
         self.config = config
         self.metals = tuple(sorted(config.metals))
         self.shape = make_shape(config.shape)
-        self.modes = _known_modes(config)
+        self.modes = known_modes(config.adsorbates, self.metals)
+        self.gases = known_gases(config.gases)
         self.codec = Codec(self.shape, self.metals, self.modes)
-        self.box_A = config.box_A or geometry.default_box_A(self.shape)
         self.compositions = self._compositions()
+        self.paths = read_paths(config.paths, self.species)
+        self.path_arrangements = self._path_arrangements()
+        self.corrections = self._corrections()
         self.searched = self._searched()
-
-    def _compositions(self) -> list[Counts]:
-        if self.config.compositions is None:
-            return space.all_compositions(self.shape.size, len(self.metals))
-        return sorted({self.parse_formula(formula) for formula in self.config.compositions}, reverse=True)
-
-    def parse_formula(self, formula: str) -> Counts:
-        counts = dict.fromkeys(self.metals, 0)
-        pattern = rf"\s*({'|'.join(sorted(self.metals, key=len, reverse=True))})(\d{{0,4}})\s*"
-        for metal, number in re.findall(pattern, formula, re.IGNORECASE):
-            counts[metal.capitalize()] += int(number or 1)
-        if re.sub(pattern, "", formula, flags=re.IGNORECASE) or sum(counts.values()) != self.shape.size:
-            example = self.codec.formula(np.bincount(np.arange(self.shape.size) % len(self.metals)).tolist())
+        self.box_A = geometry.box_A(self.codec, self.searched, config.box_A)
+        if (groups := len(self.compositions) * len(self.adsorbates)) > MAX_GROUPS:
             raise InputError(
-                f"compositions: '{formula}' is not {self.shape.size} atoms of {', '.join(self.metals)}. "
-                f"Write a formula such as {example}."
+                f"the space has {groups:,} groups, and the limit is {MAX_GROUPS:,}. List its compositions."
             )
-        return tuple(counts.values())
-
-    def modes_named(self, name: str) -> list[int]:
-        """The mode of this name, or all of an adsorbate; the user's own go before the shipped ones."""
-        known: dict[str, list[int]] = {"bare": [BARE]}
-        for index, mode in enumerate(self.modes):
-            known[mode.name] = [index]
-        for indices in list(known.values())[1:]:
-            known.setdefault(self.modes[indices[0]].adsorbate, []).extend(indices)
-        found = known.get(name) or {text.casefold(): indices for text, indices in known.items()}.get(name.casefold())
-        if not found:
-            raise InputError(f"there is no mode or adsorbate '{name}'. {nearest(name, known)}")
-        return found
-
-    def _searched(self) -> tuple[int, ...]:
-        names = self.config.modes or [mode.name for mode in self.modes if mode.digest] or DEFAULT_ADSORBATES
-        try:
-            searched = [index for name in names for index in self.modes_named(name)]
-        except InputError as error:
-            raise InputError(f"modes: {error}") from None
-        return tuple(sorted({*searched, *[BARE] * self.config.mixing}))
 
     @cached_property
-    def gases(self) -> dict[str, Gas]:
-        return {gas.name: gas for gas in (*shipped_gases(), *map(users_gas, self.config.gases))}
+    def species(self) -> dict[str, Molecule]:
+        """What a reaction may name: each gas, and each adsorbate with a star."""
+        adsorbed = {f"{mode.adsorbate}*": mode.molecule for mode in self.modes}
+        return {name: gas.molecule for name, gas in self.gases.items()} | adsorbed
 
-    def gas(self, key: str) -> Gas | None:
-        return next((gas for gas in self.gases.values() if gas.key == key), None) if key.startswith("gas_") else None
+    @cached_property
+    def adsorbates(self) -> dict[str, list[int]]:
+        """The searched modes of each adsorbate of the space. The bare cluster's name is empty."""
+        adsorbates: dict[str, list[int]] = {}
+        for mode in self.searched:
+            adsorbates.setdefault(self.adsorbate(mode), []).append(mode)
+        return adsorbates
 
     def adsorbate(self, mode: int) -> str:
-        """Empty for a bare cluster."""
         return "" if mode == BARE else self.modes[mode].adsorbate
+
+    def gas(self, key: str) -> Gas | None:
+        return next((gas for gas in self.gases.values() if gas.key == key), None)
+
+    def modes_named(self, name: str) -> list[int]:
+        """The mode of this name, or all of an adsorbate. The user's own replace shipped ones of the same name."""
+        known = {"bare": [BARE]} | {mode.name: [index] for index, mode in enumerate(self.modes)}
+        for (index,) in list(known.values())[1:]:
+            known.setdefault(self.modes[index].adsorbate, []).append(index)
+        for text, indices in known.items():
+            if text.casefold() == name.casefold():
+                return indices
+        raise InputError(f"modes: there is no mode or adsorbate '{name}'. {nearest(name, known)}")
 
     def decode(self, keys: Sequence[str]) -> Decoded:
         """The metal at each position, the mode and the site of each key."""
         return self.codec.decode(keys)
 
+    def complexes_on(self, bare: str, adsorbate: str) -> list[str]:
+        """The keys of one adsorbate on one bare cluster, in the modes of the space if it has any."""
+        modes = self.adsorbates.get(adsorbate) or self.modes_named(adsorbate)
+        return [one.key for one in space.complexes(self.codec, self.decode([bare]).metals, modes)]
+
     def groups(self) -> list[str]:
-        adsorbates = dict.fromkeys(map(self.adsorbate, self.searched))
-        return [
-            group_name(formula, one) for formula in map(self.codec.formula, self.compositions) for one in adsorbates
-        ]
+        formulas = map(self.codec.formula, self.compositions)
+        return [group_name(formula, adsorbate) for formula in formulas for adsorbate in self.adsorbates]
 
     def count(self) -> int:
         return space.count(self.codec, self.compositions, self.searched)
@@ -106,18 +101,13 @@ class ClusterSystem(System):
 
     @cached_property
     def listable(self) -> bool:
-        return self.count() <= MAX_LISTED and self.count_arrangements() <= MAX_LISTED_ARRANGEMENTS
-
-    @cached_property
-    def _listed(self) -> list[Candidate]:
-        metals = np.vstack([space.arrangements(self.codec, counts) for counts in self.compositions])
-        return list(space.complexes(self.codec, metals, self.searched))
+        return self.count_arrangements() <= MAX_LISTED_ARRANGEMENTS and self.count() <= MAX_LISTED
 
     def candidates(self) -> list[Candidate]:
         if not self.listable:
             raise InputError(
                 f"The space holds {self.count():,} candidates on {self.count_arrangements():,} arrangements; at most "
-                f"{MAX_LISTED:,} on {MAX_LISTED_ARRANGEMENTS:,} are listed. `run` searches it without a list."
+                f"{MAX_LISTED:,} on {MAX_LISTED_ARRANGEMENTS:,} are listed. `catsieve run` searches it without a list."
             )
         return self._listed
 
@@ -130,12 +120,12 @@ class ClusterSystem(System):
         if mode != BARE:
             site = self.codec.site_index(mode, one.sites[0].tolist())
             keeps &= self.codec.sites(mode).moved[:, site] == site
-        return Candidate(key, group_name(key.split("_")[1], self.adsorbate(mode)), len(keeps) // int(keeps.sum()))
+        return Candidate(key, group_name(formula_of(key), self.adsorbate(mode)), len(keeps) // int(keeps.sum()))
 
     def examples(self) -> list[str]:
         richest = dict.fromkeys(max(self.compositions, key=lambda counts: counts[i]) for i in range(len(self.metals)))
         first, *others = (np.repeat(range(len(self.metals)), counts) for counts in richest)
-        modes = list({self.adsorbate(mode): mode for mode in self.searched}.values())
+        modes = [modes[0] for modes in self.adsorbates.values()]
         pairs = [*((first, mode) for mode in modes), *((metals, modes[-1]) for metals in others)]
         return [
             self.codec.key(metals, mode, () if mode == BARE else self.codec.sites(mode).atoms[0].tolist())
@@ -143,30 +133,13 @@ class ClusterSystem(System):
         ]
 
     def recipe(self, job: Job, start: Structure | None = None) -> Recipe:
-        if gas := self.gas(job.key):
-            numbers, positions = gas.molecule.numbers, gas.molecule.positions_A
-            order = np.argsort(-numbers, kind="stable")
-            structure = start or geometry.in_box(numbers[order], positions[order] - positions.mean(0), self.box_A)
-            moments = np.full(len(numbers), gas.unpaired_electrons / len(numbers))
-            return Recipe("molecule", structure, (Stage("relax", "relax", moments_muB=moments),))
-        if (one := self.codec.parse(job.key)) is None:
-            raise InputError(f"'{job.key}' is not a key of this system. `catsieve space` lists its keys.")
-        structure = start or geometry.build(self.codec, one, self.box_A)
-        table = shipped()["moment_muB"]
-        symbols = [chemical_symbols[number] for number in structure.numbers]
-        moments = np.array([table.get(symbol, table["other"]) * (symbol in self.metals) for symbol in symbols])
-        stage = (
-            Stage("relax", "relax", moments_muB=moments)
-            if self.config.relax
-            else Stage("static", "static", moments_muB=moments)
-        )
-        return Recipe("cluster", structure, (stage,))
+        return jobs.recipe(self, job, start)
 
     def identify(self, structure: Structure, moments_muB: np.ndarray | None, asked: str = "") -> Outcome | None:
         if not len(structure.numbers) or not np.isfinite(structure.positions_A).all():
             return None
         if asked and not self.gas(asked) and self.codec.parse(asked) is None:
-            return None  # made for another shape or adsorbate file, however like this one it looks
+            return None  # made from another shape or adsorbate file, however like this one it looks
         if not {atomic_numbers[metal] for metal in self.metals} & set(structure.numbers.tolist()):
             return identify_gas(structure, list(self.gases.values()), asked)
         return identify_cluster(self.codec, self.searched, structure, "" if self.gas(asked) else asked)
@@ -176,28 +149,67 @@ class ClusterSystem(System):
 
         return describe(self, keys)
 
+    def pool(self, findings: Findings, score: Score | None, rng: np.random.Generator) -> Pool:
+        return self._whole_pool if self.listable else pool_by_moves(self, findings, score, rng)
+
+    def follow_ups(self, findings: Findings, closed: Set[str], score: Score | None = None) -> list[Pick]:
+        return jobs.follow_ups(self, findings, closed, score)
+
+    @cached_property
+    def _listed(self) -> list[Candidate]:
+        metals = np.vstack([space.arrangements(self.codec, counts) for counts in self.compositions])
+        return list(space.complexes(self.codec, metals, self.searched))
+
     @cached_property
     def _whole_pool(self) -> Pool:
-        listed = self.candidates()
-        return Pool([candidate.key for candidate in listed], [str(candidate.group) for candidate in listed])
+        return Pool([one.key for one in self._listed], [str(one.group) for one in self._listed])
 
-    def pool(self, findings: Findings, score: Score | None, rng: np.random.Generator) -> Pool:
-        return self._whole_pool
+    def _compositions(self) -> list[Counts]:
+        if self.config.compositions is None:
+            return space.all_compositions(self.shape.size, len(self.metals))
+        return sorted(set(map(self._counts, self.config.compositions)), reverse=True)
 
+    def _counts(self, formula: str) -> Counts:
+        counts = dict.fromkeys(self.metals, 0)
+        pattern = rf"({'|'.join(sorted(self.metals, key=len, reverse=True))})(\d{{0,4}})"
+        for metal, number in re.findall(pattern, formula, re.IGNORECASE):
+            counts[metal.capitalize()] += int(number or 1)
+        if re.sub(pattern, "", formula, flags=re.IGNORECASE).strip() or sum(counts.values()) != self.shape.size:
+            example = self.codec.formula(np.bincount(np.arange(self.shape.size) % len(self.metals)).tolist())
+            raise InputError(
+                f"compositions: '{formula}' is not {self.shape.size} atoms of {', '.join(self.metals)}. "
+                f"Write a formula such as {example}."
+            )
+        return tuple(counts.values())
 
-def _known_modes(config: ClustersConfig) -> tuple[Mode, ...]:
-    for metal in config.metals:
-        if covalent_radii[atomic_numbers[metal]] < 0.9:
-            raise InputError(f"metals: {metal} is not a metal. Put it under modes or adsorbates.")
-    modes = list(shipped_modes())
-    for mode in (mode for entry in config.adsorbates for mode in users_modes(entry)):
-        place = f"adsorbate {mode.adsorbate}"
-        if shared := {chemical_symbols[number] for number in mode.molecule.numbers} & set(config.metals):
-            raise InputError(f"{place}: its file holds {min(shared)}, a metal of the cluster. Give the molecule alone.")
-        for other in modes:
-            if other.adsorbate == mode.adsorbate and not other.molecule.same_as(mode.molecule):
-                raise InputError(f"{place}: another molecule has this name already. Choose a new name.")
-            if other.digest and other.name.casefold() == mode.name.casefold():
-                raise InputError(f"{place}: {mode.name} is defined twice. Give each entry its own sites or name.")
-        modes.append(mode)
-    return tuple(modes)
+    def _searched(self) -> tuple[int, ...]:
+        names = self.config.modes or [mode.name for mode in self.modes if mode.digest]
+        names = names or DEFAULT_ADSORBATES * (not self.paths)
+        searched = {mode for name in names for mode in self.modes_named(name)}
+        needed = {name[:-1] for name in species_of(self.paths) if name.endswith("*")}
+        lacking = needed - {"", *map(self.adsorbate, searched)}
+        searched |= {mode for name in lacking for mode in self.modes_named(name)}
+        if self.paths or self.config.mixing:
+            searched.add(BARE)
+        usable = {mode for mode in searched if mode == BARE or len(self.codec.sites(mode).atoms)}
+        for mode in sorted(searched - usable):
+            if self.adsorbate(mode) not in map(self.adsorbate, usable):
+                raise InputError(f"modes: this shape has no site for {self.modes[mode].name}. Choose another mode.")
+        return tuple(sorted(usable))
+
+    def _path_arrangements(self) -> dict[str, str]:
+        chosen: dict[str, str] = {}
+        for key in self.config.path_arrangements:
+            one = self.codec.parse(key)
+            if one is None or one.modes[0] != BARE:
+                raise InputError(f"path_arrangements: '{key}' is not a bare cluster's key. Copy one from the report.")
+            if formula_of(key) in chosen or tuple(self.codec.counts(one.metals)[0]) not in self.compositions:
+                raise InputError(f"path_arrangements: '{key}': name at most one for each composition of the space.")
+            chosen[formula_of(key)] = key
+        return chosen
+
+    def _corrections(self) -> Mapping[str, Listed]:
+        for name in sorted(self.config.corrections.pressures_Pa.keys() - self.gases.keys()):
+            raise InputError(f"corrections.pressures_Pa: there is no gas '{name}'. {nearest(name, self.gases)}")
+        table = self.config.corrections.table
+        return read_corrections(table, self.species) if table else {}
