@@ -117,7 +117,7 @@ def why(folder: Folder, key: Annotated[str, typer.Argument(metavar="KEY")], as_j
         facts = {
             "asked for": one.asked and " ".join(filter(None, (one.asked, one.role, one.variant))),
             "picked because": one.picked_because,
-            "outcome": one.verdict and " ".join(filter(None, (one.verdict, one.found and f"({one.found})"))),
+            "outcome": one.verdict and " ".join(filter(None, (one.verdict, one.key and f"({one.key})"))),
             "energy": one.energy_eV is not None and f"{one.energy_eV:.4f} eV",
             "Method": f"{one.method} {one.caveat}",
             "core-hours": one.core_hours and f"{one.core_hours:.3g}",
@@ -137,8 +137,12 @@ def _print_status(summary: "CampaignStatus", as_json: bool) -> None:
     rows = [
         (one.group, one.key, number(one.energy_eV, 4), number(one.probability, 2), one.labels, one.state)
         for one in summary.groups
+        if one.state != "not started"
     ]
-    print_table(["group", "best structure", "energy, eV", "P(minimum)", "known", "state"], rows)
+    if rows:
+        print_table(["group", "best structure", "energy, eV", "P(minimum)", "known", "state"], rows)
+    if waiting := len(summary.groups) - len(rows):
+        say(f"{waiting:,} of {len(summary.groups):,} groups have no result yet.")
     if len(summary.methods) > 1:
         methods = [
             (one.name, one.results, "the campaign's own" if one.own else one.differences) for one in summary.methods

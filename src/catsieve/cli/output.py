@@ -52,14 +52,21 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
         table.add_column(column, overflow="fold")
     for row in rows:
         table.add_row(*("" if cell is None else str(cell) for cell in row))
-    _out.print(table) if _out.is_terminal else Console(markup=False, emoji=False, width=240).print(table)
+    if _out.is_terminal:
+        _out.print(table)
+    else:
+        # In a file or a pipe there is no edge to wrap at.
+        lines = _out.render_lines(table, _out.options.update_width(400), pad=False)
+        typer.echo("\n".join("".join(part.text for part in line).rstrip() for line in lines))
 
 
 @contextmanager
 def progress() -> Iterator[Progress]:
     """A bar on a terminal; in a log, one line for each new task."""
     columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn()
-    with bars.Progress(*columns, bars.TimeElapsedColumn(), console=_err, transient=True) as display:
+    with bars.Progress(
+        *columns, bars.TimeElapsedColumn(), console=_err, transient=True, disable=not _err.is_terminal
+    ) as display:
         bar = display.add_task("", total=None, visible=False)
         logged = set()
 

@@ -1,6 +1,7 @@
 """The store as a campaign reads it: each result's Method and outcome, and what counts as a label."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,10 +36,14 @@ class Entry(Seen):
 
 
 class Ledger:
-    """`entries` is in the order of finishing; `methods` starts with the campaign's own, named `own`."""
+    """`entries` is in the order of finishing; `methods` starts with the campaign's own, named `own`.
 
-    def __init__(self, campaign: Campaign) -> None:
+    Results in `preview` are read as though they were stored, and then nothing is written.
+    """
+
+    def __init__(self, campaign: Campaign, preview: Sequence[Result] = ()) -> None:
         self.campaign = campaign
+        self._preview = preview
         self.own = campaign.method.name
         self.entries: list[Entry] = []
         self.methods: dict[str, Method] = {}
@@ -50,7 +55,7 @@ class Ledger:
 
     def refresh(self) -> bool:
         """Take in new results, and say whether there were any."""
-        results = list(self.campaign.store.load().values())
+        results = [*self.campaign.store.load().values(), *self._preview]
         if self.methods and all(
             result.id in self._seen and self._seen[result.id].result is result for result in results
         ):
@@ -65,7 +70,8 @@ class Ledger:
             if not (old and old.result is result and (old.method, old.asked_under, old.superseded) == derived):
                 self._seen[result.id] = Entry(result, self._outcomes.of(result), *derived)
         self.entries = [self._seen[result.id] for result in results]
-        self._outcomes.save()
+        if not self._preview:
+            self._outcomes.save()
         return True
 
     @property
@@ -134,6 +140,13 @@ class Ledger:
         if entry.method != self.own:
             return f"another Method, {entry.method}: {self.methods[self.own].describe(self.methods[entry.method])}"
         return ""
+
+    def cause(self, entry: Entry) -> str:
+        """`why_no_label` without what differs from case to case, so that results can be counted by it."""
+        why = self.why_no_label(entry)
+        if why.startswith("another Method") or (entry.outcome and why.startswith(entry.outcome.verdict)):
+            return why.partition(":")[0]
+        return re.sub(r"\d[\d.]*", "N", why)
 
     def _token(self, settings: Settings) -> str:
         # Rows of one segment share their settings, so the object's address saves deriving the Method again.

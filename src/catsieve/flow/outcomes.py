@@ -42,9 +42,14 @@ def _rules(campaign: Campaign) -> str:
     section = campaign.config.system
     code = Path(inspect.getfile(type(campaign.system).identify)).parent.glob("*.py")
     digest = hashlib.sha256(section.model_dump_json().encode())
-    for path in [*sorted(code), *_files(section.model_dump())]:
+    for path in [*sorted(code), *system_files(campaign)]:
         digest.update(path.read_bytes())
     return digest.hexdigest()
+
+
+def system_files(campaign: Campaign) -> list[Path]:
+    """The user's files that the `system` section names."""
+    return list(_files(campaign.config.system.model_dump()))
 
 
 def _files(value: Any) -> Iterator[Path]:

@@ -12,6 +12,7 @@ from catsieve.flow.ledger import Ledger, open_ledger
 from catsieve.flow.planner import Plan, plan
 from catsieve.flow.prior import load_prior
 from catsieve.method import method_of
+from catsieve.progress import Progress, silent
 from catsieve.records import Attempt, Job, Pick, Result
 
 
@@ -35,10 +36,10 @@ class Proposal:
     caveat: str
 
 
-def propose(folder: Path | str, n: int = 8) -> Proposal:
+def propose(folder: Path | str, n: int = 8, progress: Progress = silent) -> Proposal:
     """The next `n` picks with their reasons. Nothing is claimed or run."""
     ledger = open_ledger(folder)
-    return proposal_of(ledger, next_plan(ledger, in_flight(ledger), n))
+    return proposal_of(ledger, next_plan(ledger, in_flight(ledger), n, progress=progress))
 
 
 def proposal_of(ledger: Ledger, planned: Plan) -> Proposal:
@@ -51,7 +52,12 @@ def proposal_of(ledger: Ledger, planned: Plan) -> Proposal:
 
 
 def next_plan(
-    ledger: Ledger, flight: Sequence[Attempt], n: int, cap: int | None = None, again: Sequence[Result] = ()
+    ledger: Ledger,
+    flight: Sequence[Attempt],
+    n: int,
+    cap: int | None = None,
+    again: Sequence[Result] = (),
+    progress: Progress = silent,
 ) -> Plan:
     """At most `n` picks. `cap` lowers the budget's calculations; `again` are failures to try once more."""
     campaign, pending = ledger.campaign, _pending(ledger, flight)
@@ -63,7 +69,9 @@ def next_plan(
     ]
     pending += [pick.job for pick in owed]
     room = max(n - len(owed), 0)
-    planned = plan(campaign.system, ledger.findings(), pending, room, campaign.config.search, load_prior(ledger))
+    # A prior from a calculator takes minutes the first time, which only a pick is worth.
+    prior = load_prior(ledger, calculate=room > 0, progress=progress)
+    planned = plan(campaign.system, ledger.findings(), pending, room, campaign.config.search, prior)
     return replace(planned, picks=[*owed[:n], *planned.picks], stop=planned.stop or spent)
 
 

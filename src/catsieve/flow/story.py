@@ -3,32 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from catsieve.errors import InputError, nearest
 from catsieve.flow.attempts import in_flight
-from catsieve.flow.ledger import Entry, Ledger, open_ledger
-
-
-@dataclass(frozen=True)
-class Chapter:
-    """One result that was asked for as this structure, or that ended as it."""
-
-    result: str
-    source: str
-    asked: str
-    role: str
-    variant: str
-    picked_because: str
-    status: str
-    verdict: str | None
-    found: str | None
-    energy_eV: float | None
-    method: str
-    caveat: str
-    core_hours: float | None
-    corrections: Sequence[Mapping[str, Any]]
-    not_a_label: str
+from catsieve.flow.ledger import Ledger, open_ledger
+from catsieve.flow.listing import Row, rows
+from catsieve.flow.prior import load_prior
+from catsieve.flow.surrogate import Surrogate
 
 
 @dataclass(frozen=True)
@@ -46,7 +27,8 @@ class Story:
     caveat: str
     running: Mapping[str, str]
     """The folder of each job in flight, and why it was picked."""
-    results: Sequence[Chapter]
+    results: Sequence[Row]
+    """Those that were asked for as this structure, or that ended as it."""
 
 
 def why(folder: Path | str, key: str) -> Story:
@@ -77,30 +59,12 @@ def why(folder: Path | str, key: str) -> Story:
         sigma_eV=sigma_eV,
         caveat=ledger.methods[ledger.own].caveat,
         running={one.source: one.picked_because for one in in_flight(ledger) if one.job.key == key},
-        results=[chapter(ledger, entry) for entry in entries],
-    )
-
-
-def chapter(ledger: Ledger, entry: Entry) -> Chapter:
-    result = entry.result
-    return Chapter(
-        result=result.id,
-        source=result.source,
-        asked=result.key,
-        role=result.role,
-        variant=result.variant,
-        picked_because=result.picked_because,
-        status=result.status,
-        verdict=entry.outcome and entry.outcome.verdict,
-        found=entry.found,
-        energy_eV=result.energy_eV if result.status == "done" else None,
-        method=entry.method,
-        caveat=ledger.methods[entry.method].caveat,
-        core_hours=result.core_hours,
-        corrections=result.corrections,
-        not_a_label=ledger.why_no_label(entry),
+        results=rows(ledger, entries),
     )
 
 
 def _prediction(ledger: Ledger, key: str) -> tuple[float, float]:
-    raise NotImplementedError
+    (mean_eV,), (sigma_eV,) = Surrogate(
+        ledger.campaign.system, ledger.findings(), load_prior(ledger, calculate=False)
+    ).predict([key])
+    return float(mean_eV), float(sigma_eV)

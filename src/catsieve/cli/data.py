@@ -1,0 +1,86 @@
+"""The commands that bring in existing results and check them."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from catsieve.cli.output import AsJson, Folder, note, number, print_json, print_table, progress, say
+
+app = typer.Typer()
+_MOST_SHOWN = 20
+
+
+@app.command("import")
+def import_(
+    folder: Folder,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="VASP folders or trees, or energy tables.")],
+    method: Annotated[
+        str | None, typer.Option(help="A name for the Method of the tables, or 'campaign' for the campaign's own.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and store nothing.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Bring existing results into a campaign. The sources are only read."""
+    from catsieve.flow.importing import import_paths
+
+    with progress() as show:
+        done = import_paths(folder, paths, method, dry_run, show)
+    if as_json:
+        return print_json(done)
+    lead = "Would import" if dry_run else "Imported"
+    say(f"{lead} {done.imported:,}; {done.skipped:,} known already; {done.rejected:,} rejected.")
+    lines = [f"Rejected {one.source}: {one.reason}" for one in done.rejections]
+    lines += [f"Kept, but not ranked or trained on ({count}): {cause}" for cause, count in done.unused.items()]
+    for line in lines[: None if dry_run else _MOST_SHOWN]:
+        say(line)
+    if lines and not dry_run:
+        say(f"Each with its reason: catsieve list {folder} --unused")
+
+
+@app.command("list")
+def list_(
+    folder: Folder,
+    unused: Annotated[bool, typer.Option("--unused", help="Only what is not used for training, with why.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List every result, and every folder that an import rejected."""
+    from catsieve.flow.listing import rejections, results
+
+    rows, rejected = [row for row in results(folder) if row.not_a_label or not unused], rejections(folder)
+    if as_json:
+        return print_json({"results": rows, "rejected": rejected})
+    # Lines with tabs, because a table of thousands of rows is for grep and less.
+    lines = [("source", "structure", "energy_eV", "method", "use")]
+    for row in rows:
+        use = " ".join(
+            filter(None, (row.not_a_label or ("best" if row.best else "label"), row.caveat and f"({row.caveat})"))
+        )
+        lines.append((row.source, row.key or row.asked or row.formula or "", number(row.energy_eV, 4), row.method, use))
+    lines += [(one.source, "", "", "", f"rejected: {one.reason}") for one in rejected]
+    typer.echo("\n".join("\t".join(line) for line in lines).encode(errors="backslashreplace"))
+
+
+@app.command()
+def audit(
+    path: Annotated[
+        Path, typer.Argument(metavar="DIR_OR_TABLE", help="A campaign, an energy table or a folder of them.")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Look for duplicates, outliers, steps and mixed Methods."""
+    from catsieve.flow.audit import audit
+
+    with progress() as show:
+        checked = audit(path, show)
+    if as_json:
+        return print_json(checked)
+    for reason in checked.unread:
+        note(f"Left out: {reason}")
+    rows = []
+    for one in checked.findings:
+        more = f" and {len(one.places) - 4} more" if len(one.places) > 4 else ""
+        rows.append((one.source, one.kind, ", ".join(one.places[:4]) + more, one.message))
+    if rows:
+        print_table(["in", "finding", "where", "what"], rows)
+    say(f"{len(rows)} findings in {checked.checked:,} energies.")

@@ -1,0 +1,155 @@
+"""`catsieve report`: the answer first, then what it rests on."""
+
+import importlib
+import importlib.util
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from catsieve.errors import InputError
+from catsieve.flow.ledger import Ledger, open_ledger
+from catsieve.flow.listing import Row, rows
+from catsieve.flow.status import CampaignStatus, summarise
+from catsieve.progress import Progress, silent
+from catsieve.records import Findings, Job
+from catsieve.report.blocks import Block, Facts, Grid, Section, Text, Viewer
+from catsieve.report.methods import methods_paragraph
+from catsieve.report.page import write_page
+from catsieve.report.search import progress_blocks, quality_blocks
+from catsieve.report.structures import model
+
+_MOST_NOTES = 8
+
+
+def write_report(
+    folder: Path | str, to: Path | str | None = None, figures: str = "svg", progress: Progress = silent
+) -> Path:
+    """Write DIR/report.html, or `to`, and beside it figures/ with each figure ("svg" or "pdf") and its numbers."""
+    if figures not in ("svg", "pdf"):
+        raise InputError(f"Figures are written as svg or pdf, not as '{figures}'.")
+    progress("Reading the results", 0, None)
+    ledger = open_ledger(folder)
+    path = ledger.campaign.folder / "report.html" if to is None else Path(to)
+    write_ledger_report(ledger, path, figures, progress)
+    return path
+
+
+def write_ledger_report(ledger: Ledger, path: Path, figures: str = "svg", progress: Progress = silent) -> None:
+    summary, findings, listed = summarise(ledger), ledger.findings(), rows(ledger, ledger.entries)
+    progress("Validating the surrogate", 0, None)
+    sections = [
+        Section("The answer", _answer(summary, findings)),
+        Section("Best structures", _structures(ledger, summary, findings)),
+        *_science(ledger),
+        Section("Progress", progress_blocks(ledger, listed)),
+        Section("Model quality", quality_blocks(ledger, findings)),
+        Section("Failures and results left out", _left_out(ledger)),
+        Section("All results", _all_results(listed)),
+        Section("Methods", _methods(ledger, summary)),
+    ]
+    progress("Drawing the figures", 0, None)
+    subtitle = f"catsieve report, {time.strftime('%Y-%m-%d %H:%M %Z')}. Method {summary.method}."
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_page(path, ledger.campaign.folder.name, sections, subtitle, path.parent / "figures", figures, summary.caveat)
+
+
+def _science(ledger: Ledger) -> Sequence[Section]:
+    """A kind of System has figures of its own if this package has a module of its name."""
+    name = f"{__package__}.{ledger.campaign.config.system.kind}"
+    return importlib.import_module(name).sections(ledger) if importlib.util.find_spec(name) else []
+
+
+def _answer(summary: CampaignStatus, findings: Findings) -> list[Block]:
+    def of(spent: str, limit: float | None) -> str:
+        return spent if limit is None else f"{spent} of {limit:,g}"
+
+    settled = sum(group.state == "settled" for group in summary.groups)
+    facts = {
+        "Groups settled": of(str(settled), len(summary.groups)),
+        "Calculations": of(f"{summary.spent.calculations:,}", summary.budget["calculations"]),
+        "Core-hours": of(f"{summary.spent.core_hours:,.2f}", summary.budget["core_hours"]),
+        "In flight": f"{summary.running:,}",
+        "Failed": f"{summary.failed:,}",
+    }
+    left = len(summary.groups) - settled
+    ranked = findings.ranked()
+    best = [
+        (
+            group.group,
+            group.key,
+            group.energy_eV,
+            group.probability,
+            group.state,
+            group.labels,
+            findings.energy_eV(ranked[group.group][1]) - findings.energy_eV(group.key)
+            if group.key and group.labels > 1
+            else None,
+        )
+        for group in summary.groups
+    ]
+    notes = list(summary.notes[:_MOST_NOTES])
+    if more := len(summary.notes) - len(notes):
+        notes.append(f"`catsieve status` lists {more} more remarks.")
+    return [
+        Facts(facts),
+        Text(" ".join(filter(None, (f"{left} groups are not settled." if left else "", summary.stop)))),
+        *(Text(note, warning=True) for note in notes),
+        Grid(
+            ["Group", "Best structure", "Energy, eV", "P(minimum)", "State", "Known", "Next known, eV higher"],
+            best,
+            "P is the surrogate's probability that no structure of the group lies more than the tolerance lower.",
+        ),
+    ]
+
+
+def _structures(ledger: Ledger, summary: CampaignStatus, findings: Findings) -> list[Block]:
+    models = []
+    for group in summary.groups:
+        if group.key:
+            seen, title = findings.labels[group.key], f"{group.key}, {group.energy_eV:.3f} eV"
+            if (structure := seen.result.structure) is None:
+                structure = ledger.campaign.system.recipe(Job(group.key)).structure
+                title += " (as built: its energy came from a table)"
+            models.append(model(group.group, title, structure, seen.outcome.marked if seen.outcome else ()))
+    return [Viewer(models, "Drag to turn; Ctrl and the wheel, or a pinch, to zoom.")] if models else []
+
+
+def _left_out(ledger: Ledger) -> list[Block]:
+    causes = defaultdict(list)
+    for entry in ledger.entries:
+        if (cause := ledger.cause(entry)) and (entry.found is None or entry.group):
+            causes[cause].append(entry.result)
+    if not causes:
+        return [Text("None.")]
+    table = [
+        (cause, len(cases), sum(result.core_hours or 0.0 for result in cases), cases[-1].source)
+        for cause, cases in sorted(causes.items(), key=lambda item: -len(item[1]))
+    ]
+    return [Grid(["Cause", "Results", "Core-hours", "The latest"], table, digits=2)]
+
+
+def _all_results(listed: Sequence[Row]) -> list[Block]:
+    columns = ["Structure", "Group", "Energy, eV", "Above best, eV", "Outcome", "Method", "Source", "Result"]
+    table = [
+        (
+            row.key or row.asked or row.formula,
+            row.group,
+            row.energy_eV,
+            row.above_best_eV,
+            row.not_a_label or row.verdict,
+            row.method,
+            row.source,
+            row.result,
+        )
+        for row in listed
+    ]
+    return [Grid(columns, table, "Click a heading to sort. Energies compare within one Method only.")] if table else []
+
+
+def _methods(ledger: Ledger, summary: CampaignStatus) -> list[Block]:
+    table = [
+        (one.name, one.results, "the campaign's own" if one.own else one.differences, one.caveat)
+        for one in summary.methods
+    ]
+    return [Text(methods_paragraph(ledger)), Grid(["Method", "Results", "How it differs", "Caveat"], table)]

@@ -1,0 +1,73 @@
+"""The report's account of the search: how it got there, and how far its surrogate can be trusted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from catsieve.flow.budget import is_calculation
+from catsieve.flow.ledger import Ledger
+from catsieve.flow.listing import Row
+from catsieve.flow.prior import load_prior
+from catsieve.flow.surrogate import held_out
+from catsieve.learn.validation import Scores
+from catsieve.records import Findings
+from catsieve.report.blocks import Block, Grid, Plot, Text
+from catsieve.report.model_plots import calibration, parity
+
+
+def progress_blocks(ledger: Ledger, listed: Sequence[Row]) -> list[Block]:
+    spent = np.cumsum([is_calculation(entry.result) for entry in ledger.entries])
+    labels = [(int(count), row) for count, row in zip(spent, listed, strict=True) if not row.not_a_label]
+    if not labels:
+        return [Text("There is no result under the campaign's Method yet.")]
+    tolerance_eV, groups = ledger.campaign.config.search.tolerance_eV, set(ledger.campaign.system.groups())
+    calculations, above_eV = [count for count, _ in labels], [row.above_best_eV or 0.0 for _, row in labels]
+    reached: set[str | None] = set()
+    counts = []
+    for (_, row), gap_eV in zip(labels, above_eV, strict=True):
+        if gap_eV <= tolerance_eV and row.group in groups:
+            reached.add(row.group)
+        counts.append(len(reached))
+
+    def draw(figure: Figure) -> None:
+        left, right = figure.subplots(1, 2, sharex=True)
+        left.step([0, *calculations, spent[-1]], [0, *counts, counts[-1]], where="post")
+        left.axhline(len(groups), color="0.6", linewidth=0.8, linestyle="--")
+        left.set(
+            xlabel="Calculations spent", ylabel=f"Groups within {tolerance_eV:g} eV of today's best", ylim=(0, None)
+        )
+        left.yaxis.get_major_locator().set_params(integer=True)
+        right.scatter(calculations, above_eV, s=12, alpha=0.7, linewidths=0)
+        right.set(xlabel="Calculations spent", ylabel="Energy above the group's best, eV")
+
+    data = {
+        "result": [row.result for _, row in labels],
+        "key": [row.key for _, row in labels],
+        "calculations": calculations,
+        "above_best_eV": above_eV,
+        "groups_at_best": counts,
+    }
+    caption = "Progress, measured against the best known today, which need not be the minimum. Imports cost nothing."
+    return [Plot("progress", caption, data, draw, (9.0, 3.4))]
+
+
+def quality_blocks(ledger: Ledger, findings: Findings) -> list[Block]:
+    tested = held_out(ledger.campaign.system, findings, load_prior(ledger, calculate=False))
+    if tested is None:
+        return [Text("There are too few results to test the surrogate on any that it has not seen.")]
+    ours = Scores.of(tested.true_eV, tested.predicted_eV, tested.sigma_eV)
+    baseline = Scores.of(tested.true_eV, tested.baseline_eV)
+    results = [findings.labels[key].result.id for key in tested.keys]
+    return [
+        Grid(
+            ["Model", "MAE, eV", "RMSE, eV", "Share within its 90% interval"],
+            [
+                ("The surrogate", ours.mae, ours.rmse, ours.coverage90),
+                ("No learning", baseline.mae, baseline.rmse, None),
+            ],
+            f"{len(tested.keys):,} results, each predicted with its whole family (one cluster, or one metal) held out.",
+        ),
+        parity(tested.true_eV, tested.predicted_eV, "energy, eV", tested.sigma_eV, results),
+        calibration(tested.true_eV, tested.predicted_eV, tested.sigma_eV),
+    ]

@@ -1,0 +1,64 @@
+import pytest
+
+from catsieve.campaign.folder import init, open_campaign, templates
+
+CLUSTERS = "system:\n  kind: clusters\n"
+
+
+@pytest.mark.parametrize("template", templates())
+def test_every_template_opens_and_proposes(tmp_path, cli, template):
+    assert cli("init", tmp_path, "--template", template).code == 0
+    assert len(cli("propose", tmp_path, "-n", 2, "--json").json["picks"]) == 2
+
+
+@pytest.mark.parametrize("template", ["cuni13", "cuni13-static", "cuni13-xtb"])
+def test_the_cuni_space(tmp_path, cli, template):
+    init(tmp_path, template)
+    counted = cli("space", tmp_path, "--json").json
+    assert (counted["candidates"], counted["groups"]) == (13_216, 42)
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        (CLUSTERS + "bugdet:\n  calculations: 3\n", ["line 3", "bugdet", "'budget'"]),
+        (CLUSTERS + "budget:\n  calculation: 3\n", ["line 4", "budget.calculation", "'calculations'"]),
+        (CLUSTERS + "  metals:\n  - Cu\n  - Nii\n", ["line 5", "system.metals", "'Nii'", "'Ni'"]),
+        (CLUSTERS + "  modes: [CO2-bridg]\n", ["modes", "CO2-bridg", "'CO2-bridge'"]),
+        ("system:\n  kind: cluster\n", ["line 2", "system.kind", "mean 'clusters'"]),
+        ("system:\n  metals: [Cu, Ni]\n", ["system", "add the key 'kind'"]),
+        (CLUSTERS + "engine: xtb\n", ["line 3", "engine", "key: value"]),
+        (CLUSTERS + "engine: {kind: ase, calculator: xtbb}\n", ["engine.calculator", "'xtb'"]),
+        (CLUSTERS + "engine: {kind: ase, parameters: {method: GFN2-xTB}}\n", ["GFN2"]),
+        (CLUSTERS + "budget: {core_hours: -1}\n", ["budget.core_hours", "-1"]),
+        (CLUSTERS + "budget: {core_hours: .nan}\n", ["budget.core_hours"]),
+        (CLUSTERS + "budget:\n  calculations: 3\n  calculations: 30\n", ["line 5", "duplicate"]),
+        (CLUSTERS + "budget:\n\tcalculations: 3\n", ["line 4", "spaces"]),
+        ("", ["add the key 'system'"]),
+        ("- a\n", ["key: value"]),
+        ("a: " + "[" * 5000, ["levels"]),
+        ("a: &a [*a]", ["values"]),
+        ("a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40)), ["values"]),
+        ("#" * 300_000, ["256 kB"]),
+    ],
+    ids=lambda value: value[0] if isinstance(value, list) else "",
+)
+def test_a_fault_is_named_with_its_place_and_remedy(tmp_path, cli, text, parts):
+    (tmp_path / "campaign.yaml").write_text(text)
+    ran = cli("space", tmp_path, "--json")
+    assert (ran.code, ran.out) == (2, "")
+    assert all(part in ran.err for part in ["campaign.yaml", *parts]), ran.err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
+    clean = init(tmp_path, "demo").config
+    path = tmp_path / "campaign.yaml"
+    path.write_bytes(path.read_text().replace("[Cu, Ni]", "[CU, ni]").replace("\n", "\r\n").encode(encoding))
+    assert open_campaign(tmp_path).config == clean
+
+
+def test_init_never_replaces_a_campaign(tmp_path, cli):
+    (tmp_path / "campaign.yaml").write_text("mine")
+    assert [cli(command, tmp_path).code for command in ("init", "demo")] == [2, 2]
+    assert (tmp_path / "campaign.yaml").read_text() == "mine"
