@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 
 import numpy as np
-from ase.data import atomic_numbers, covalent_radii
+from ase.data import atomic_numbers, chemical_symbols, covalent_radii
 
 from catsieve.records import Outcome, Structure
 from catsieve.systems.clusters.atoms import connected, distances, metal_radius_A, unwrapped
@@ -75,10 +75,9 @@ def identify_cluster(codec: Codec, searched: Sequence[int], structure: Structure
     mode, bonds = min(fits, key=lambda fit: (-len(fit[1]), sum(reach[bond] for bond in fit[1]).round(6)))
     site = [position for _, position in bonds]
     key = codec.key(metals, mode, site)
-    further = int((reach < BOUND).sum()) - sum(reach[bond] < BOUND for bond in bonds)
-    detail = (
-        f"{further} more metal–ligand bond{'s' * (further > 1)} than {codec.modes[mode].name} has" if further else ""
-    )
+    further = [(atom, at) for atom, at in np.argwhere(reach < BOUND).tolist() if (atom, at) not in bonds]
+    names = [f"{chemical_symbols[molecule.numbers[atom]]}–{codec.metals[metals[at]]}" for atom, at in further]
+    detail = f"also bound by {', '.join(sorted(names))}" if further else ""
     change = "" if request is None else _change(codec, request, mode, bare_key(asked) == bare_key(key))
     return Outcome(_verdict(key, asked, change), key, group, detail, tuple(atoms[site].tolist()))
 
