@@ -26,6 +26,8 @@ class Term:
     """False for wide terms, such as a constant per group, whose size is not worth learning."""
     weight: float = 0.0
     """For one linear factor over guessed energies: the share of them that is expected before any result."""
+    rough: bool = False
+    """Irregular, like the noise, and so large or small together with it: DFT is rough, a learned potential smooth."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,7 +44,7 @@ def plan(
     paid = {*findings.tried, *pending}
     due = {
         pick.job: pick
-        for pick in system.follow_ups(findings, closed)
+        for pick in system.follow_ups(findings, closed, state.score)
         if pick.job not in paid and not (pick.job == Job(pick.job.key) and pick.job.key in findings.labels)
     }
     picks = list(due.values())[:n]
@@ -70,8 +70,9 @@ class _Search:
             [findings.energy_eV(self.ranked[group][0]) if group in self.ranked else np.inf for group in self.groups]
         )
         self.surrogate = Surrogate(system, findings, prior)
+        self.score = self._optimistic_eV if findings.labels else None
         seeds = np.random.SeedSequence([search.seed, len(findings.labels), len(findings.tried)]).spawn(2)
-        pool = system.pool(findings, self._score if findings.labels else None, np.random.default_rng(seeds[0]))
+        pool = system.pool(findings, self.score, np.random.default_rng(seeds[0]))
         self.complete = pool.complete
 
         # A job that ran to its end has told all it can about its key, even if it ended at another.
@@ -127,7 +128,7 @@ class _Search:
         candidate = self.system.candidate(key)
         return (candidate.group if candidate else None) or ""
 
-    def _score(self, keys: Sequence[str]) -> np.ndarray:
+    def _optimistic_eV(self, keys: Sequence[str]) -> np.ndarray:
         mean_eV, sigma_eV = self.surrogate.predict(keys)
         return mean_eV - OPTIMISM * sigma_eV
 

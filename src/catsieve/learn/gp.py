@@ -1,20 +1,24 @@
 """A Gaussian process whose covariance is a sum of `features.Term`s, in NumPy and SciPy alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import cholesky, lapack, solve_triangular
-from scipy.optimize import minimize
 from scipy.special import erfcx
 
 from catsieve.features import Term
 from catsieve.learn.kernel import Kernel
 
 NOISE_EV = 0.02
-# Widths of the log-normal prior: of one factor that all sizes share, and of each size by itself.
-SHARED_SPREAD = 0.7
-OWN_SPREAD = 0.7
+# Widths of the log-normal prior: of a factor that all sizes share, one that the rough ones share, and each one's own.
+SHARED_SPREAD = 0.4
+ROUGH_SPREAD = 0.7
+OWN_SPREAD = 0.6
+WIDENING = 0.5
+MAX_SHIFT = 6.0
+MAX_STEPS = 25
 # A few dozen sizes are well determined by this many rows, and the cost grows with the cube.
 MAX_ROWS_FOR_SIZES = 500
 CHUNK_CELLS = 2_000_000
@@ -29,39 +33,61 @@ class Sizes:
 
 
 def fit_sizes(kernel: Kernel, rows: np.ndarray, y: np.ndarray, noise: float = NOISE_EV) -> Sizes:
-    """The most probable sizes, by marginal likelihood under log-normal priors around the declared ones."""
+    """Sizes by marginal likelihood, under log-normal priors around the declared ones.
+
+    A size that the data leave open is widened by part of its uncertainty, since the most probable value
+    would make predictions too sure of what has not been tried.
+    """
     if len(rows) > MAX_ROWS_FOR_SIZES:
         some = np.random.default_rng(0).permutation(len(rows))[:MAX_ROWS_FOR_SIZES]
         rows, y = rows[some], y[some]
-    y = y - kernel.guess[rows]
-    declared = np.array([*(term.size_eV for term in kernel.terms), noise])
+    sizes = np.array([*(term.size_eV for term in kernel.terms), noise])
     free = np.array([*(term.fitted for term in kernel.terms), True])
-    n = len(rows)
-    if n > 1:
-        stack = np.concatenate([kernel.each_term(rows, rows), np.eye(n)[None]]).reshape(-1, n * n)
-        fixed = (declared[~free] ** 2 @ stack[~free]).reshape(n, n) + _level_variance(y)
-        stack = stack[free]
-        mixing = np.column_stack([OWN_SPREAD * np.eye(len(stack)), np.full(len(stack), SHARED_SPREAD)])
-
-        def cost(z: np.ndarray) -> tuple[float, np.ndarray]:
-            variances = (declared[free] * np.exp(mixing @ z)) ** 2
-            value, slopes = evidence(fixed, stack, variances, y - y.mean())
-            return z @ z / 2 - value, z - mixing.T @ (2 * variances * slopes)
-
-        start = np.zeros(mixing.shape[1])
-        best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=[(-5, 5)] * len(start), tol=1e-4)
-        declared[free] *= np.exp(mixing @ best.x)
-    return Sizes(declared[:-1], float(declared[-1]))
+    rough = np.array([*(term.rough for term in kernel.terms), True])[free]
+    prior = OWN_SPREAD**2 * np.eye(len(rough)) + SHARED_SPREAD**2 + ROUGH_SPREAD**2 * np.outer(rough, rough)
+    shift, spread = np.zeros(len(rough)), prior
+    if (n := len(rows)) > 1:
+        y = y - kernel.guess[rows]
+        stack = np.concatenate([kernel.each_term(rows, rows), np.eye(n)[None]]) * sizes[:, None, None] ** 2
+        fixed = stack[~free].sum(axis=0) + _level_variance(y)
+        shift, spread = _most_probable(partial(evidence, fixed, stack[free], y - y.mean()), np.linalg.inv(prior))
+    sizes[free] *= np.exp(shift + WIDENING * spread.diagonal())
+    return Sizes(sizes[:-1], float(sizes[-1]))
 
 
-def evidence(fixed: np.ndarray, stack: np.ndarray, variances: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
-    """The log marginal likelihood, less its constant, and its slope in each variance."""
-    factor = _cholesky(fixed + (variances @ stack).reshape(fixed.shape))
+def evidence(
+    fixed: np.ndarray, stack: np.ndarray, y: np.ndarray, shift: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The log marginal likelihood less its constant, its slopes in the log sizes, and its average information."""
+    variances = np.exp(2 * shift)
+    factor = _cholesky(fixed + np.tensordot(variances, stack, 1))
     root = lapack.dtrtri(factor, lower=True)[0]
-    inverse = root.T @ root
     alpha = root.T @ (root @ y)
-    value = -y @ alpha / 2 - np.log(factor.diagonal()).sum()
-    return value, stack @ (np.outer(alpha, alpha) - inverse).ravel() / 2
+    pulls = variances[:, None] * (stack @ alpha)
+    slopes = pulls @ alpha - variances * np.tensordot(stack, root.T @ root, 2)
+    whitened = pulls @ root.T
+    return -y @ alpha / 2 - np.log(factor.diagonal()).sum(), slopes, 2 * whitened @ whitened.T
+
+
+def _most_probable(
+    likelihood: Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]], precision: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mode and covariance of the log sizes, by Newton steps on the average information, as in REML."""
+    shift = np.zeros(len(precision))
+    value, slopes, information = likelihood(shift)
+    reach = 1.5
+    for _ in range(MAX_STEPS):
+        ascent = slopes - precision @ shift
+        step = np.linalg.solve(information + precision, ascent)
+        if step @ ascent < 0.02:
+            break
+        moved = np.clip(shift + step * min(1, reach / np.abs(step).max()), -MAX_SHIFT, MAX_SHIFT)
+        there = likelihood(moved)
+        if (gained := there[0] - moved @ precision @ moved / 2) > value:
+            shift, value, slopes, information = moved, gained, there[1], there[2]
+        else:
+            reach = np.abs(moved - shift).max() / 3
+    return shift, np.linalg.inv(information + precision)
 
 
 def _level_variance(y: np.ndarray) -> float:

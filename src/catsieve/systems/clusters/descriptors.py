@@ -57,8 +57,9 @@ def _terms(columns: Mapping[str, tuple[int, ...]], atoms: int) -> tuple[Term, ..
         return Factor("matern", of(*names), length)
 
     mode, site_type, composition = same("mode"), same("mode", "site type"), smooth(1.0, "fraction")
+    nearby = smooth(0.3, "fraction")
     order = ("core", "bonds", "core bonds", "far pairs", "triplets")
-    around = ("neighbours", "shared neighbours")
+    around, ordered = ("neighbours", "shared neighbours"), ("ordered neighbours", "shared neighbours")
     # The sizes are for 13 atoms. Whatever is a sum over the whole cluster grows with its root.
     big = (atoms / 13) ** 0.5
     return (
@@ -67,32 +68,33 @@ def _terms(columns: Mapping[str, tuple[int, ...]], atoms: int) -> tuple[Term, ..
         Term("mode", 0.3, (mode,), fitted=False),
         Term("mixing", 0.5 * big**2, (composition,), fitted=False),
         *(Term(name, 0.4, (linear(name),), fitted=False, weight=0.8) for name in trends.NAMES),
-        Term("composition", 0.04 * big, (same("composition"),)),
-        Term("layers", 0.15, (linear("layers"),)),
-        Term("layers by composition", 0.1, (linear("layers"), composition)),
-        Term("bonds", 0.1 * big, (linear("bonds", "core bonds"),)),
-        Term("far order", 0.03 * big, (linear("far pairs", "triplets"),)),
-        Term("order by composition", 0.03 * big, (linear("bonds", "far pairs", "triplets"), composition)),
-        Term("order", 0.05 * big, (smooth(3.0, *order), composition)),
-        Term("cluster", 0.02 * big, (same("cluster"),)),
-        Term("metal by ligand", 0.06, (linear("metal by ligand"),)),
-        Term("metal by mode", 0.04, (mode, linear("metal"))),
+        Term("layers", 0.1, (linear("layers"),)),
+        Term("layers by composition", 0.06, (linear("layers"), composition)),
+        Term("bonds", 0.08 * big, (linear("bonds", "core bonds"),)),
+        Term("far order", 0.015 * big, (linear("far pairs", "triplets"),)),
+        Term("order by composition", 0.025 * big, (linear("bonds", "far pairs", "triplets"), composition)),
+        Term("metal by ligand", 0.04, (linear("metal by ligand"),)),
+        Term("metal by mode", 0.045, (mode, linear("metal"))),
         Term("site type", 0.03, (site_type,)),
         Term("site position", 0.1, (mode, linear("coordination"))),
         Term("site class", 0.05, (same("mode", "site class"),)),
-        Term("neighbours", 0.02, (linear("all neighbours"),)),
+        Term("neighbours", 0.012, (linear("all neighbours"),)),
         Term("neighbours by mode", 0.015, (mode, linear(*around))),
-        Term("neighbours by site type", 0.015, (site_type, linear("ordered neighbours", "shared neighbours"))),
-        Term("metal and surroundings", 0.02, (linear("metal by ligand"), linear("fraction", "beneath"))),
-        Term("mode by composition", 0.04, (mode, composition)),
-        Term("mode by core", 0.03, (mode, linear("fraction", "beneath"))),
-        Term("site type by core", 0.02, (site_type, smooth(2.0, "fraction", "beneath"))),
-        Term("mode by order", 0.02, (mode, smooth(3.0, *order), composition)),
-        Term(
-            "surroundings",
-            0.025,
-            (site_type, smooth(3.0, *order), smooth(2.0, "ordered neighbours", "shared neighbours")),
-        ),
+        Term("neighbours by site type", 0.01, (site_type, linear(*ordered))),
+        Term("metal and surroundings", 0.015, (linear("metal by ligand"), linear("fraction", "beneath"))),
+        Term("mode by composition", 0.03, (mode, composition)),
+        Term("mode by core", 0.015, (mode, linear("fraction", "beneath"))),
+        Term("site type by core", 0.015, (site_type, smooth(2.0, "fraction", "beneath"))),
+        Term("composition", 0.03 * big, (same("composition"),), rough=True),
+        Term("nearby compositions", 0.03 * big, (nearby,), rough=True),
+        Term("mode by exact composition", 0.02, (same("mode", "composition"),), rough=True),
+        Term("mode by nearby compositions", 0.03, (mode, nearby), rough=True),
+        Term("metal by nearby compositions", 0.015, (mode, linear("metal"), nearby), rough=True),
+        Term("layers by exact composition", 0.02, (linear("layers"), same("composition")), rough=True),
+        Term("order", 0.02 * big, (smooth(3.0, *order), composition), rough=True),
+        Term("cluster", 0.01 * big, (same("cluster"),), rough=True),
+        Term("mode by order", 0.01, (mode, smooth(3.0, *order), composition), rough=True),
+        Term("surroundings", 0.02, (site_type, smooth(3.0, *order), smooth(2.0, *ordered)), rough=True),
     )
 
 
