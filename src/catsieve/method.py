@@ -8,9 +8,9 @@ Entries of the settings that are read here:
     task         a `records.Task`
     cell_A       three lengths and three angles
     fixed_atoms  how many; None if unknown
-    kpoints      text such as "1x1x1"
+    kpoints      text such as "1x1x1", or "4x4x1 off Γ"
     net_charge   in elementary charges
-    potentials   {element: title}; a title without its date matches any date
+    potentials   {element: title}; a title without its date matches any date; two kinds are joined by " + "
     hubbard      {element: [L, U, J]}, for elements that have a U
 """
 
@@ -29,6 +29,8 @@ CELL_TOLERANCE = 0.005
 REFERENCE_MAY_DIFFER = frozenset(
     {"cell", "k-points", "smearing", "dipole correction", "projection", "spin", "fixed moment", "fixed atoms", "task"}
 )
+_HYBRID = {"AEXX": 0.25, "HFSCREEN": 0.0}
+_SAME_IVDW: dict[Any, int] = {10: 1, 20: 2}
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Method:
         return found
 
     def accepts_reference(self, reference: Method) -> bool:
-        """Whether a molecule or bulk metal calculated with `reference` may be subtracted from this Method's energies."""
+        """Whether the energy of a molecule or bulk metal with that Method may be subtracted from this one's."""
         return self.differences(reference).keys() <= REFERENCE_MAY_DIFFER
 
     def joined(self, other: Method) -> Method:
@@ -83,13 +85,15 @@ def method_of(settings: Settings) -> Method:
     tags = settings.get("tags", {})
     task = settings.get("task")
     cell = settings.get("cell_A")
+    charge = settings.get("net_charge", 0)
     traits = {
         "engine": settings["engine"],
         **(_vasp_traits(tags) if settings["engine"] == "vasp" else tags),
         "task": task,
-        "cell": cell and [round(float(value), 3) for value in cell],
+        # A cell that was relaxed is a result, not a setting.
+        "cell": [round(float(value), 3) for value in cell] if cell and task != "cell" else None,
         "k-points": settings.get("kpoints"),
-        "net charge": settings.get("net_charge", 0) and round(settings["net_charge"], 3),
+        "net charge": None if charge is None else round(float(charge), 3) + 0.0,
         "fixed atoms": 0 if task == "static" else settings.get("fixed_atoms"),
     }
     hubbard = {
@@ -104,16 +108,21 @@ def _vasp_traits(tags: Mapping[str, Any]) -> dict[str, Any]:
     """Absent tags take VASP's defaults; tags that a switch has turned off are ignored."""
     gga = str(tags.get("GGA", "--")).upper()
     meta = str(tags.get("METAGGA") or "--").upper()
-    hybrid = tags.get("LHFCALC") and [round(tags.get("AEXX", 0.25), 3), round(tags.get("HFSCREEN", 0.0), 3)]
+    hybrid = tags.get("LHFCALC") and [round(float(tags.get(tag, usual)), 3) for tag, usual in _HYBRID.items()]
     smearing = int(tags.get("ISMEAR", 1))
     fixed_moment = float(tags.get("NUPDOWN", -1))
     spin = "non-collinear" if tags.get("LNONCOLLINEAR") else "polarised" if tags.get("ISPIN", 1) == 2 else "none"
+    # A field acts through the dipole correction, and like it has no place in a bulk reference.
+    dipole = [tags.get("IDIPOL"), bool(tags.get("LDIPOL")), *([float(tags["EFIELD"])] if tags.get("EFIELD") else [])]
+    constraints = [tag for tag in ("I_CONSTRAINED_M", "OCCEXT", "ICORELEVEL") if tags.get(tag)]
+    constraints += ["ICHARG"] if tags.get("ICHARG", 0) >= 10 else []
+    parts = [str(tags[tag]).upper() for tag in ("LIBXC1", "LIBXC2") if "LIBXC" in (gga, meta) and tag in tags]
     return {
-        # Without GGA the potentials decide, and they are compared by themselves.
-        "functional": "PE" if gga == "--" else gga,
+        # A parsed run always names its functional; a planned one without GGA has PBE potentials.
+        "functional": " ".join(["PE" if gga == "--" else gga, *parts]),
         "meta-GGA": None if meta in ("--", "NONE", "F") else meta,
         "hybrid": hybrid or None,
-        "dispersion": "non-local" if tags.get("LUSE_VDW") else tags.get("IVDW") or None,
+        "dispersion": "non-local" if tags.get("LUSE_VDW") else _SAME_IVDW.get(ivdw := tags.get("IVDW"), ivdw) or None,
         "solvation": float(tags.get("EB_K", 78.4)) if tags.get("LSOL") else None,
         "cutoff": round(float(tags["ENCUT"]), 1) if "ENCUT" in tags else None,
         "precision": str(tags.get("PREC", "normal"))[:1].lower(),
@@ -122,9 +131,10 @@ def _vasp_traits(tags: Mapping[str, Any]) -> dict[str, Any]:
         "spin-orbit coupling": bool(tags.get("LSORBIT")),
         "fixed moment": fixed_moment if fixed_moment >= 0 and spin != "none" else None,
         "LASPH": bool(tags.get("LASPH")),
-        "dipole correction": [tags["IDIPOL"], bool(tags.get("LDIPOL"))] if tags.get("IDIPOL") else None,
-        "electric field": float(tags.get("EFIELD", 0)),
+        "dipole correction": dipole if tags.get("IDIPOL") else None,
+        "pressure": float(tags.get("PSTRESS", 0)),
         "smearing": [smearing, None if smearing < -1 else round(float(tags.get("SIGMA", 0.2)), 3)],
+        "constrained electrons": constraints or None,
         "force field": bool(tags.get("ML_LMLFF")),
     }
 
@@ -136,5 +146,12 @@ def _agree(trait: str, ours: Any, theirs: Any) -> bool:
 
 
 def _same_potential(ours: str, theirs: str) -> bool:
+    kinds = ours.split(" + "), theirs.split(" + ")
+    return len(kinds[0]) == len(kinds[1]) and all(map(_same_title, *kinds))
+
+
+def _same_title(ours: str, theirs: str) -> bool:
     short, long = sorted((ours.split(), theirs.split()), key=len)
-    return short == long or (len(long) == 3 and short == long[:2])
+    # The titles of the GW potentials in the PBE set begin with a plain PAW.
+    first = 1 if "_GW" in ours else 0
+    return short == long or (len(short) == 2 and short[first:] == long[first:2])

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,7 +15,7 @@ _FURTHER = {
     "bool": "ML_LMLFF LH5 LWAVEH5 LCHARGH5 LSYNCH5 LSPIN_VDW LVACPOTAV LTAU LLINEOPT LAUTOSCALE",
     "int": "IOPT OCCEXT IVDW_NL ML_ISTART ML_MB ML_MCONF NHC_NCHAINS NHC_PERIOD CSVR_PERIOD NCSHMEM ILBFGSMEM",
     "float": "EB_K TAU LAMBDA_D_K NC_K SIGMA_K MAXMOVE TIMESTEP ALDAX BPARAM CPARAM GAMMA_VDW VDW_SR8 AMGGAX AMGGAC",
-    "str": "XC EFERMI LIBXC1 LIBXC2",
+    "str": "EFERMI LIBXC1 LIBXC2",
 }
 _PER_ATOM = "catsieve regroups atoms, so it writes all lists by atom or species"
 _HUBBARD = "Give U by element, such as 'hubbard_eV: {Ce: 4.5}'."
@@ -31,6 +32,14 @@ OWNED = {
     **dict.fromkeys(("ISTART", "ICHARG", "LWAVE"), _BY_STAGE),
     **dict.fromkeys(("LNONCOLLINEAR", "LSORBIT"), "it starts and reads collinear moments only. Remove it."),
     "IMAGES": "a job is one structure. Remove it.",
+}
+_BY_SYSTEM = "the system chooses between static runs, relaxations and MD"
+_LIMITS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "ENCUT": (lambda eV: eV > 0, "a cutoff in eV: VASP's default differs between a structure and its references"),
+    "NSW": (lambda steps: steps > 0, f"at least 1: {_BY_SYSTEM}"),
+    "IBRION": (lambda optimiser: optimiser in (1, 2, 3), f"1, 2 or 3: {_BY_SYSTEM}"),
+    "ISIF": (lambda freedom: freedom in (0, 1, 2), "0, 1 or 2: energies are compared in one cell"),
+    "LORBIT": (lambda kind: kind >= 10, "10 or more: the site moments tell which state a run reached"),
 }
 _TRUTH = {"t": True, "true": True, "yes": True, "f": False, "false": False, "no": False}
 
@@ -58,8 +67,13 @@ def checked_name(given: str) -> str:
 
 def checked_value(tag: str, given: Any) -> Any:
     """The value as its tag's type, from YAML's spelling or an INCAR's. None stands for VASP's default."""
-    if given is None:
-        return None
+    value = None if given is None else _typed(tag, given)
+    if tag in _LIMITS and (value is None or not _LIMITS[tag][0](value)):
+        raise ValueError(f"{tag} must be {_LIMITS[tag][1]}.")
+    return value
+
+
+def _typed(tag: str, given: Any) -> Any:
     kind = kinds()[tag]
     text = " ".join(map(str, given)) if isinstance(given, list) and kind == "list" else str(given).strip()
     # Each of these would end the value in an INCAR, and what follows could be read as another tag.

@@ -1,0 +1,75 @@
+"""What a correction of custodian's means for the next run."""
+
+from __future__ import annotations
+
+import signal
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from catsieve.engines.vasp.progress import RESEED, RESTORE, Progress
+from catsieve.errors import CalculationError
+
+if TYPE_CHECKING:
+    from catsieve.engines.vasp.supervise import Ending
+
+_AFTER_A_BAD_STEP = {"POTIM", "Positive energy", "zpotrf"}
+# As the process reports it, and as a launcher such as mpirun passes it on.
+_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+_LAST_WORDS = 3
+
+
+def corrected(
+    folder: Path, before: Progress, after: Progress, ending: Ending, limit: int, converging: bool
+) -> Progress:
+    """The next run of a stage that was at `before` and got to `after`. Raises CalculationError if none would help.
+
+    `converging` says that the run lacked nothing but more ionic steps.
+    """
+    if not ending.handler and ending.returncode in _KILLED:
+        ending = replace(ending, handler="restart", errors=["VASP was killed, perhaps for want of memory"])
+    elif not ending.handler:
+        raise CalculationError(f"VASP ended with exit code {ending.returncode}{_last_words(folder)}")
+    elif not ending.actions or any(action.get("dict") == "POSCAR" for action in ending.actions):
+        # custodian's changes to POSCAR strain or turn the cell, which would make it another structure.
+        raise CalculationError(f"no correction is left for {', '.join(ending.errors)}{_last_words(folder)}")
+    made = [one for one in before.stage_corrections if one["handler"] not in (RESEED, RESTORE)]
+    more_steps = "allow NSW more steps"
+    if len(made) >= limit or (converging and any(more_steps in one["actions"] for one in made)):
+        raise CalculationError(f"{', '.join(ending.errors)} after {len(made)} corrections{_last_words(folder)}")
+
+    tags = _tags(ending.actions)
+    deleted = [action["file"] for action in ending.actions if "_file_delete" in action["action"]]
+    actions = [f"delete {name}" for name in deleted]
+    changes: dict[str, Any] = {}
+    if ending.kpoints:
+        changes["kpoints"] = ending.kpoints
+        actions.append("change KPOINTS")
+    if _AFTER_A_BAD_STEP & set(ending.errors):
+        after = replace(before, phase="planned", keep=after.keep)
+        actions.append("go back to the run's first geometry")
+    if converging:
+        after = replace(after, steps_done=0)
+        actions.append(more_steps)
+    # These two tags follow from the files that are kept.
+    tags.pop("ISTART", None)
+    if tags.pop("ICHARG", None) == 2 or deleted or ending.kpoints:
+        after = replace(after, keep=())
+    return after.corrected(ending.handler, ending.errors, tags=tags, actions=actions, **changes)
+
+
+def _tags(actions: list[dict[str, Any]]) -> dict[str, Any]:
+    tags = {}
+    for action in (one["action"] for one in actions if one.get("dict") == "INCAR"):
+        tags |= {**action.get("_set", {}), **dict.fromkeys(action.get("_unset", ()))}
+    return {tag.upper(): value for tag, value in tags.items()}
+
+
+def _last_words(folder: Path) -> str:
+    """The end of VASP's errors or else of its output, without the frames that it draws."""
+    for name in ("std_err.txt", "vasp.out"):
+        lines = (folder / name).read_bytes()[-4000:].decode(errors="replace").splitlines()
+        said = [" ".join(line.strip("|- ").split()) for line in lines if any(map(str.islower, line)) or ":" in line]
+        if said:
+            return f"; {name} ends: {' / '.join(said[-_LAST_WORDS:])[-300:]}"
+    return ""

@@ -1,0 +1,78 @@
+"""What one parsed VASP run amounts to, for a job's own runs and for imported ones alike."""
+
+import re
+from typing import Any
+
+import numpy as np
+from ase.data import atomic_numbers
+
+from catsieve.engines.vasp.settings import fixed_of, settings_of, task_of
+from catsieve.parse import VaspRun, parse_run
+from catsieve.parse.stream import pieces
+from catsieve.records import Status, Structure
+
+_MODE = re.compile(rb"^ *(\d+) f(/i)? *=.* THz .* ([\d.]+) meV", re.MULTILINE)
+
+
+def facts_of(run: VaspRun) -> dict[str, Any]:
+    """The fields of a Result that the run tells: `Result(id=..., **facts_of(run))`. Atoms keep the run's order."""
+    status, reason = verdict(run)
+    energy_eV, positions_A = run.energy_sigma0_eV, run.positions_A
+    moments, total_moment = run.site_moments, run.total_moment
+    extras: dict[str, Any] = {"ionic_steps": run.n_ionic_steps}
+    if task_of(run.tags) == "vibrations" and run.n_ionic_steps:
+        # Only the first step is at the structure itself; the others are displaced.
+        steps = run.steps or parse_run(run.files[0], steps=True).steps
+        assert steps is not None
+        energy_eV, positions_A = float(steps.energy_sigma0_eV[0]), run.start_positions_A
+        if modes_eV := _vibrations_eV(run):
+            extras["vibrations_eV"] = modes_eV
+    structure = None
+    if positions_A is not None and run.cell_A is not None:
+        numbers = np.array([atomic_numbers.get(symbol, 0) for symbol in run.symbols])
+        fixed = fixed_of(run)
+        structure = Structure(
+            numbers, positions_A, run.cell_A, np.zeros(len(numbers), bool) if fixed is None else fixed
+        )
+    return {
+        "status": status,
+        "reason": reason,
+        "settings": settings_of(run),
+        "energy_eV": energy_eV,
+        "structure": structure,
+        # Of non-collinear moments, the lengths.
+        "moments_muB": np.linalg.norm(moments, axis=1) if moments is not None and moments.ndim == 2 else moments,
+        "total_moment_muB": float(np.linalg.norm(total_moment)) if isinstance(total_moment, list) else total_moment,
+        "core_hours": run.core_hours,
+        "versions": {"vasp": run.vasp_version} if run.vasp_version else {},
+        "extras": extras,
+    }
+
+
+def verdict(run: VaspRun) -> tuple[Status, str]:
+    """`done`, or else `unfinished` or `unconverged` with the reason."""
+    task, steps = task_of(run.tags), run.n_ionic_steps
+    if not steps:
+        return "unfinished", "no ionic step is complete"
+    if not run.finished:
+        return "unfinished", f"killed or still running, after ionic step {steps}"
+    # A stop can come just as the run ends by itself.
+    whole = {"static": run.electronic_converged, "md": steps >= run.tags.get("NSW", 0)}.get(task, run.ionic_converged)
+    if not whole and (run.stopped or task == "md"):
+        return "unfinished", f"stopped after ionic step {steps}"
+    if run.energy_sigma0_eV is None:
+        return "unconverged", "its last energy is too large for VASP to print"
+    if run.electronic_converged is False:
+        return "unconverged", f"the last electronic loop did not meet EDIFF within NELM = {run.tags.get('NELM')} steps"
+    if run.electronic_converged is None and run.n_dft_steps:
+        return "unconverged", "its files do not say whether the electrons converged"
+    if task in ("relax", "cell") and not run.ionic_converged:
+        return "unconverged", f"the relaxation did not meet EDIFFG = {run.tags.get('EDIFFG')} in {steps} steps"
+    return "done", ""
+
+
+def _vibrations_eV(run: VaspRun) -> list[float]:
+    """From OUTCAR, highest first, imaginary modes negative. With NWRITE = 3 each is printed twice."""
+    outcars = [path for path in run.files if path.name.upper().startswith("OUTCAR")]
+    found = (mode for path in outcars for mode in _MODE.findall(b"".join(pieces(path, 1 << 22))))
+    return list({number: (-1 if imaginary else 1) * float(meV) / 1000 for number, imaginary, meV in found}.values())

@@ -1,0 +1,92 @@
+"""Writing one VASP run's inputs. Atoms are regrouped by potential here, and every list follows that one order."""
+
+from collections.abc import Sequence
+from itertools import pairwise, permutations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from catsieve.engines.vasp.presets import Plan, element_of
+from catsieve.engines.vasp.progress import Progress
+from catsieve.errors import InputError
+from catsieve.records import Recipe, Structure
+
+
+def species_of(potentials: Sequence[str]) -> tuple[str, ...]:
+    """The potentials in POTCAR's order. Readers merge adjacent blocks of one element, so those are kept apart."""
+    names = dict.fromkeys(potentials)
+    for order in permutations(names):
+        if all(element_of(one) != element_of(other) for one, other in pairwise(order)):
+            return order
+    raise InputError(f"The potentials {', '.join(names)} cannot be written with another element between each two.")
+
+
+def atom_order(potentials: Sequence[str]) -> np.ndarray:
+    """For each line of POSCAR, its atom's index in the recipe."""
+    species = species_of(potentials)
+    return np.argsort([species.index(name) for name in potentials], kind="stable")
+
+
+def has_content(path: Path) -> bool:
+    """VASP leaves an empty WAVECAR and CHGCAR where it wrote none."""
+    return path.is_file() and path.stat().st_size > 0
+
+
+def poscar_text(structure: Structure, order: np.ndarray, title: str, velocities_A_fs: np.ndarray | None = None) -> str:
+    from pymatgen.core import Structure as Sites
+    from pymatgen.io.vasp import Poscar
+
+    if np.linalg.det(structure.cell_A) <= 0:
+        raise InputError("VASP needs a periodic cell with right-handed axes. Give the structure one.")
+    sites = Sites(structure.cell_A, structure.numbers[order], structure.positions_A[order], coords_are_cartesian=True)
+    free = np.repeat(~structure.fixed[order, None], 3, axis=1)
+    velocities = None if velocities_A_fs is None else velocities_A_fs[order]
+    return Poscar(sites, comment=title, selective_dynamics=free, velocities=velocities).get_str()
+
+
+def write_inputs(folder: Path, recipe: Recipe, plan: Plan, progress: Progress) -> None:
+    """INCAR, POSCAR and KPOINTS of the run that `progress` describes."""
+    from pymatgen.io.vasp import Incar, Kpoints
+
+    order = atom_order(plan.potentials)
+    poscar = progress.contcar or poscar_text(progress.structure, order, progress.label)
+    (folder / "POSCAR").write_bytes(poscar.encode("latin-1"))
+    (folder / "KPOINTS").write_text(progress.corrected_kpoints or str(Kpoints.gamma_automatic(plan.kpoints)))
+
+    tags = {tag: value for tag, value in (plan.tags | progress.corrected_tags).items() if value is not None}
+    tags |= _steps_left(tags, recipe.stages[progress.stage].must_converge, progress.steps_done)
+    tags |= {"ISTART": int(has_content(folder / "WAVECAR")), "LWAVE": True}
+    if "CHGCAR" in recipe.stages[progress.stage].carry and has_content(folder / "CHGCAR"):
+        tags["ICHARG"] = 1
+    if any("CHGCAR" in stage.carry for stage in recipe.stages[progress.stage :]):
+        tags["LCHARG"] = True
+    if progress.moments_muB is not None and tags.get("ISPIN") == 2:
+        tags["MAGMOM"] = np.round(progress.moments_muB[order].astype(float), 3).tolist()
+    if plan.hubbard:
+        rows = [plan.hubbard.get(name, [-1, 0.0, 0.0]) for name in species_of(plan.potentials)]
+        tags |= dict(zip(("LDAUL", "LDAUU", "LDAUJ"), map(list, zip(*rows, strict=True)), strict=True))
+    if tags.get("IDIPOL"):
+        tags.setdefault("DIPOL", _centre(recipe.structure, tags["IDIPOL"]))
+    Incar(tags).write_file(folder / "INCAR")
+
+
+def _steps_left(tags: dict[str, Any], must_converge: bool, done: int) -> dict[str, Any]:
+    if not done:
+        return {}
+    # custodian takes a run of one step for a static one, and would not see that it has not converged.
+    left = {"NSW": max(tags["NSW"] - done, 2 if must_converge and tags["IBRION"] != 0 else 1)}
+    if "TEEND" in tags and "TEBEG" in tags:
+        left["TEBEG"] = tags["TEBEG"] + (tags["TEEND"] - tags["TEBEG"]) * done / tags["NSW"]
+    return left
+
+
+def _centre(structure: Structure, idipol: int) -> list[float]:
+    """The middle of the atoms along the corrected axes: opposite the middle of the widest vacuum."""
+    centre = [0.5, 0.5, 0.5]
+    fractions = np.linalg.solve(structure.cell_A.T, structure.positions_A.T) % 1
+    for axis in range(3) if idipol == 4 else [idipol - 1]:
+        heights = np.sort(fractions[axis])
+        gaps = np.diff(heights, append=heights[0] + 1)
+        centre[axis] = round(float(heights[gaps.argmax()] + gaps.max() / 2 + 0.5) % 1, 4)
+    return centre

@@ -1,0 +1,261 @@
+"""One attempt at a job: VASP runs at the top of its folder, again and again, until the last stage is done."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from catsieve.engines.vasp import storage
+from catsieve.engines.vasp.config import VaspConfig
+from catsieve.engines.vasp.corrections import corrected
+from catsieve.engines.vasp.facts import facts_of, verdict
+from catsieve.engines.vasp.inputs import atom_order, has_content, species_of, write_inputs
+from catsieve.engines.vasp.potcars import NO_LIBRARY, potcar_hashes, remove_potcar, write_potcar
+from catsieve.engines.vasp.presets import Plan, plan
+from catsieve.engines.vasp.progress import Progress, Stop, enter, first_progress, load_progress
+from catsieve.engines.vasp.resume import in_recipe_order, reached, reseeded, restoring, run_in, stage_is_done
+from catsieve.errors import CalculationError
+from catsieve.parse import VaspRun
+from catsieve.records import Attempt, Recipe, Result, Status
+
+if TYPE_CHECKING:
+    from catsieve.engines.vasp.supervise import Clock, Ending
+
+
+@dataclass(frozen=True)
+class VaspJob:
+    config: VaspConfig
+    folder: Path
+    attempt: Attempt
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.attempt.recipe
+
+    def _plan(self, progress: Progress) -> Plan:
+        return plan(self.config, self.recipe, self.recipe.stages[progress.stage])
+
+    def write(self) -> Progress:
+        """Inputs that are there already stay, with any edits of the user's."""
+        if progress := load_progress(self.folder):
+            return progress
+        self.folder.mkdir(parents=True, exist_ok=True)
+        progress = first_progress(self.recipe)
+        for source, found in self._attempts_before():
+            if found.labels == progress.labels and np.array_equal(found.structure.numbers, progress.structure.numbers):
+                progress = found if found.phase == "planned" else self._go_on(source, found, run_in(source))
+                for name in progress.keep:
+                    if has_content(source / name):
+                        shutil.copyfile(source / name, self.folder / name)
+                break
+        return self._prepare(replace(progress, earlier=(), result=None))
+
+    def _attempts_before(self) -> Iterator[tuple[Path, Progress]]:
+        """The latest first. One that was lost before it began has nothing but the way further back."""
+        folder, previous, seen = self.folder, self.attempt.previous, {self.folder.resolve()}
+        while previous and (folder := (folder / previous).resolve()) not in seen:
+            seen.add(folder)
+            if progress := load_progress(folder):
+                yield folder, progress
+            record = folder / "job.json"
+            previous = json.loads(record.read_bytes()).get("previous") if record.is_file() else ""
+
+    def _go_on(self, folder: Path, progress: Progress, run: VaspRun | None) -> Progress:
+        """What follows a run that needs no correction."""
+        after = reached(folder, progress, self.recipe, self._plan(progress), run)
+        if run is None or not stage_is_done(progress, self.recipe, run):
+            return after
+        if progress.stage + 1 < len(self.recipe.stages):
+            return enter(after, self.recipe, progress.stage + 1)
+        return restoring(after, self.recipe, self._plan(progress), run) or after
+
+    def _is_final(self, progress: Progress, run: VaspRun | None) -> bool:
+        return (
+            run is not None
+            and progress.stage + 1 == len(self.recipe.stages)
+            and stage_is_done(progress, self.recipe, run)
+            and not restoring(progress, self.recipe, self._plan(progress), run)
+        )
+
+    def _prepare(self, progress: Progress, last_label: str = "") -> Progress:
+        """Clear the folder of the run of stage `last_label`, and write the inputs of the next."""
+        progress = reseeded(self.folder, progress, self.recipe)
+        if last_label:
+            subfolder = f"earlier/{len(progress.earlier) + 1:02d}_{last_label}"
+            progress = replace(progress, earlier=(*progress.earlier, subfolder))
+            # Saved first: from here on the folder no longer holds all of that run.
+            progress.save(self.folder)
+            storage.set_aside(self.folder, subfolder)
+        storage.drop(self.folder, progress.keep)
+        planned = self._plan(progress)
+        write_inputs(self.folder, self.recipe, planned, progress)
+        write_potcar(self.folder, species_of(planned.potentials), self.config)
+        progress = replace(progress, phase="written", stop="")
+        progress.save(self.folder)
+        return progress
+
+    def run(self) -> None:
+        from catsieve.engines.vasp.supervise import Clock, quietly
+
+        clock = Clock(3600 * self.attempt.walltime_hours)
+        with quietly():
+            progress = self.write()
+            if progress.result is None and storage.has_outputs(self.folder):  # the user has run VASP here by hand
+                run = run_in(self.folder)
+                if self._is_final(progress, run):
+                    return
+                progress = self._prepare(self._go_on(self.folder, progress, run), progress.label)
+            if progress.result is None:
+                self._run_stages(progress, clock)
+
+    def _run_stages(self, progress: Progress, clock: Clock) -> None:
+        from catsieve.engines.vasp.supervise import handlers_for
+
+        # A handler remembers what it has tried, and goes on to the next remedy.
+        handlers = cache(lambda index: handlers_for(self.recipe.stages[index], self.config.frozen_minutes))
+        start = progress
+        while True:
+            run, after = None, progress
+            try:
+                ending, run = self._launch(progress, handlers(progress.stage), clock)
+                progress = replace(progress, phase="launched", stop=ending.stop)
+                if not ending.handler and self._is_final(progress, run):
+                    return self._end(progress, progress, run, "done", "", clock)
+                stopped = bool(ending.stop or (run and run.stopped))
+                after = reached(self.folder, progress, self.recipe, self._plan(progress), run)
+                if not ending.handler and (stopped or stage_is_done(progress, self.recipe, run)):
+                    after = self._go_on(self.folder, progress, run)
+                elif ending.handler or after.keep:  # else VASP could not read the wavefunction, which is made again
+                    converging = bool(
+                        run and run.finished and run.electronic_converged and ending.errors == ["Unconverged"]
+                    )
+                    after = corrected(self.folder, progress, after, ending, self.config.max_corrections, converging)
+                if stopped or clock.left_s < clock.margin_s:
+                    return self._stop(start, progress, after, run, clock)
+                progress = self._prepare(after, progress.label)
+            except CalculationError as error:
+                status, reason = verdict(run) if run else ("failed", "")
+                unconverged = status == "unconverged"
+                reason = f"stage {progress.label}: {reason if unconverged else error}"
+                # Whoever asks for another try wants more steps.
+                after = replace(after, steps_done=0) if unconverged and not after.contcar else after
+                self._end(progress, after, run, "unconverged" if unconverged else "failed", reason, clock)
+                if unconverged:
+                    return None
+                raise CalculationError(reason) from None
+
+    def _launch(self, progress: Progress, handlers: list[Any], clock: Clock) -> tuple[Ending, VaspRun | None]:
+        from catsieve.engines.vasp.supervise import supervise
+
+        if not write_potcar(self.folder, species_of(self._plan(progress).potentials), self.config):
+            raise CalculationError(f"there is no POTCAR library on this machine. {NO_LIBRARY}")
+        # The Γ-only program's WAVECAR is of another format, so a job keeps to one program.
+        at_gamma = all(plan(self.config, self.recipe, stage).kpoints == (1, 1, 1) for stage in self.recipe.stages)
+        words = (self.config.gamma_command if at_gamma else None) or self.config.command
+        command = [word.replace("{cores}", str(self.attempt.cores)) for word in words]
+        if not shutil.which(command[0]):
+            raise CalculationError(f"'{command[0]}' is not on PATH. Load VASP's module, or correct engine.command.")
+
+        def note(stop: Stop) -> None:
+            replace(progress, phase="launched", stop=stop).save(self.folder)
+
+        note("")
+        for source, _ in self._attempts_before():
+            storage.drop(source)
+            remove_potcar(source)
+        parsed = cache(partial(run_in, self.folder))
+        stage = self.recipe.stages[progress.stage]
+        ending = supervise(
+            self.folder, command, handlers, stage, clock, note, lambda: stage_is_done(progress, self.recipe, parsed())
+        )
+        return ending, parsed()
+
+    def _stop(self, start: Progress, progress: Progress, after: Progress, run: VaspRun | None, clock: Clock) -> None:
+        """End an attempt that another can go on from. One that has got nowhere would be repeated for ever."""
+        cut_short = int(progress.stop == "hard" and not (run and run.electronic_converged))
+        if (
+            progress.stop
+            and (after.stage, after.corrections) == (start.stage, start.corrections)
+            and after.steps_done - cut_short <= start.steps_done
+        ):
+            whole = self.recipe.stages[after.stage].task in ("static", "vibrations")
+            raise CalculationError(
+                f"{self.attempt.walltime_hours:g} hours are too few for {'this stage' if whole else 'one ionic step'}. "
+                "Give the launcher a longer wall time or more cores."
+            )
+        cause = "a STOPCAR" if run and run.stopped and not progress.stop else "the wall time"
+        reason = f"stopped by {cause}; goes on in stage {after.label}, after {after.steps_done} of its ionic steps"
+        self._end(progress, after, run, "continued", reason, clock)
+
+    def _end(
+        self, progress: Progress, after: Progress, run: VaspRun | None, status: Status, reason: str, clock: Clock
+    ) -> None:
+        result = replace(
+            self._result(replace(progress, corrections=after.corrections), run, status, reason),
+            core_hours=self.attempt.cores * (clock.walltime_s - clock.left_s) / 3600,
+        )
+        if status == "done" and result.structure is not None:
+            after = replace(after, structure=result.structure, moments_muB=result.moments_muB)
+        keep = after.keep if status in ("continued", "unconverged") else ()
+        replace(after, phase="planned", keep=keep, result=result).save(self.folder)
+        storage.tidy(self.folder, keep, bool(self.config.tags.get("LCHARG")))
+
+    def read(self) -> Result | None:
+        progress = load_progress(self.folder)
+        if progress is None or progress.phase == "planned":
+            return progress and progress.result
+        run = run_in(self.folder)
+        if run is None or not run.finished:
+            return None
+        if self._is_final(progress, run):
+            return None if self._complained(progress) else self._result(progress, run, "done", "")
+        if progress.phase == "launched":  # its worker, if alive, has more to do
+            return None
+        status, reason = verdict(run)
+        if status == "unconverged" and not stage_is_done(progress, self.recipe, run):
+            return self._result(progress, run, status, f"stage {progress.label}: {reason}")
+        reason = f"VASP was run by hand on stage {progress.label}, and the job has more to do"
+        return self._result(progress, run, "continued", reason)
+
+    def _complained(self, progress: Progress) -> bool:
+        """Whether VASP printed an error that its worker did not live to correct, such as too few bands."""
+        if progress.phase != "launched" or not (self.folder / "vasp.out").is_file():
+            return False
+        from catsieve.engines.vasp.supervise import message_handler, quietly
+
+        with quietly():
+            return bool(message_handler(self.recipe.stages[progress.stage]).check(str(self.folder)))
+
+    def _result(self, progress: Progress, run: VaspRun | None, status: Status, reason: str) -> Result:
+        facts = facts_of(run) if run else {}
+        order = atom_order(self._plan(progress).potentials)
+        if facts.get("structure") is not None:
+            facts["structure"] = in_recipe_order(facts["structure"], progress.structure, order)
+            if facts["structure"] is None:
+                facts, status, reason = {}, "failed", "VASP ran on other atoms than the job's. Check POTCAR's order."
+        if facts.get("moments_muB") is not None:
+            facts["moments_muB"] = facts["moments_muB"][np.argsort(order)]
+        if facts and self.attempt.settings.get("cell_A") is None:
+            facts["settings"] = {**facts["settings"], "cell_A": None}
+        # What an earlier stage or a failed run reached is not the job's energy, nor its settings the job's.
+        if status == "failed" or progress.stage + 1 < len(self.recipe.stages):
+            facts = {name: facts[name] for name in facts.keys() & {"core_hours", "versions"}}
+        runs = [name for name in progress.earlier if name.partition("_")[2] == progress.label]
+        facts["extras"] = {
+            **facts.get("extras", {}),
+            "stage": progress.label,
+            "ionic_steps": progress.steps_done + (run.n_ionic_steps if run else 0),
+            "runs": [*runs, "."],
+            "potcar_sha256": potcar_hashes(self.folder),
+        }
+        if progress.phase == "launched":
+            facts["versions"] = {**facts.get("versions", {}), "custodian": metadata.version("custodian")}
+        return self.attempt.result(**facts | {"status": status, "reason": reason}, corrections=progress.corrections)
