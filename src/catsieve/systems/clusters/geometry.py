@@ -59,7 +59,7 @@ def build(codec: Codec, one: Decoded, side_A: float) -> Structure:
     numbers, positions = np.array([atomic_numbers[symbols[i]] for i in order]), cluster[order]
     if (index := int(one.modes[0])) != BARE:
         mode, site = codec.modes[index], [atom for atom in one.sites[0].tolist() if atom >= 0]
-        normal = codec.sites(index).normals[codec.site_index(index, site)]
+        normal = codec.shape.opening(site)[0]
         order = np.argsort(-mode.molecule.numbers, kind="stable")
         numbers = np.concatenate([numbers, mode.molecule.numbers[order]])
         positions = np.vstack([positions, _place(mode, cluster, symbols, site, normal)[order]])

@@ -20,6 +20,8 @@ STRETCH = 1.25
 NEAR = 1.8  # in bond lengths: first and second neighbours
 # Metal–ligand distances over the sum of radii. For O on Cu these are 2.4 and 3.0 Å.
 BOUND, TOUCHING = 1.25, 1.55
+# An atom is not bound to a metal this much farther than its nearest, such as the one across from a bridge.
+RIVAL = 1.2
 VACUUM_A = 3.5  # a structure that comes nearer than this to its own image is a surface or a solid
 
 
@@ -68,6 +70,7 @@ def identify_cluster(codec: Codec, searched: Sequence[int], structure: Structure
     reach = apart / (covalent_radii[molecule.numbers][:, None] + radii)
     if reach.min() > TOUCHING:
         return Outcome("desorbed", None, group, f"{adsorbate} is {apart.min():.1f} Å from the nearest metal atom")
+    reach[reach > RIVAL * reach.min(1, keepdims=True)] = np.inf
     intact = [i for i in intact if codec.modes[i].adsorbate == adsorbate]
     fits = [(i, bonds) for i in intact for bonds in _bindings(codec, i, molecule, reach)]
     if not fits:

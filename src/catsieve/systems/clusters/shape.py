@@ -1,5 +1,6 @@
 """The positions of a cluster, and the symmetry and binding sites that follow from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
@@ -24,7 +25,6 @@ class Sites:
     """All sites of one kind, sorted by their atoms."""
 
     atoms: np.ndarray
-    normals: np.ndarray
     moved: np.ndarray
     """moved[g, s] is the site that operation g takes site s to."""
     index: dict[tuple[int, ...], int]
@@ -65,24 +65,23 @@ class Shape:
         return self._sites[kind, directed]
 
     def _find_sites(self, kind: str, directed: bool) -> Sites:
-        normals: dict[tuple[int, ...], np.ndarray] = {}
-        seen: set[tuple[int, ...]] = set()
+        seen, found = set[tuple[int, ...]](), set[tuple[int, ...]]()
         for ring in self._rings(kind):
             if ring not in seen:
                 orbit = set(map(tuple, np.sort(self.permutations[:, ring], axis=1).tolist()))
                 seen |= orbit
-                if self._normal(ring)[1] > PROBE:
-                    normals |= {image: self._normal(image)[0] for image in orbit}
+                if self.opening(ring)[1] > PROBE:
+                    found |= orbit
         if directed:
-            normals |= {ring[::-1]: normal for ring, normal in normals.items()}
-        index = {ring: i for i, ring in enumerate(sorted(normals))}
+            found |= {ring[::-1] for ring in found}
+        index = {ring: i for i, ring in enumerate(sorted(found))}
         atoms = np.full((len(index), SITE_WIDTH), -1)
         moved = np.empty((len(self.permutations), len(index)), dtype=int)
         for ring, i in index.items():
             atoms[i, : len(ring)] = ring
             images = self.permutations[:, ring]
             moved[:, i] = [index[tuple(image)] for image in (images if directed else np.sort(images, axis=1)).tolist()]
-        return Sites(atoms, np.array([normals[ring] for ring in index]), moved, index)
+        return Sites(atoms, moved, index)
 
     def _rings(self, kind: str) -> list[tuple[int, ...]]:
         if kind == "atop":
@@ -101,19 +100,29 @@ class Shape:
         ]
         return sorted({tuple(sorted(ring)) for ring in (*rings, *squares)})
 
-    def _normal(self, ring: tuple[int, ...]) -> tuple[np.ndarray, float]:
-        """The open direction above a site, and the room that a ligand has there."""
+    def opening(self, ring: Sequence[int]) -> tuple[np.ndarray, float]:
+        """The most open direction above a site, and the room that a ligand has there."""
         own = self.positions[list(ring)]
         centre, others = own.mean(0), np.delete(self.positions, ring, axis=0)
-        free = np.linalg.svd(own - centre)[2][min(len(ring) - 1, 2) :]
-        near = self.positions[self.neighbours[list(ring)].any(0)]
-        # Away from the neighbours, unless they cancel or block it, as in a flat cluster.
-        tries = np.vstack([unit(centre - near).sum(0), _DIRECTIONS]) @ free.T @ free
-        tries = unit(tries[np.linalg.norm(tries, axis=1) > 0.2])
+        axes = np.linalg.svd(own - centre)[2][min(len(ring) - 1, 2) :]
+        free = axes.T @ axes
         height = np.sqrt(max(PROBE**2 - ((own - centre) ** 2).sum(1).mean(), 0.04))
-        room = distances(centre + height * tries, others).min(1, initial=2.0)
-        best = 0 if room[0] > max(PROBE, 0.85 * room.max()) else room.argmax()
-        return tries[best], room[best]
+
+        def room(directions: np.ndarray) -> np.ndarray:
+            return distances(centre + height * directions, others).min(-1, initial=2.0)
+
+        # Away from the neighbours, unless they cancel or block it, as in a flat cluster.
+        away = unit(centre - self.positions[self.neighbours[list(ring)].any(0)]).sum(0)
+        tries = np.vstack([away, _DIRECTIONS]) @ free
+        tries = unit(tries[np.linalg.norm(tries, axis=1) > 0.2])
+        rooms = room(tries)
+        direction = tries[0 if rooms[0] > max(PROBE, 0.85 * rooms.max()) else rooms.round(6).argmax()]
+        # Then pushed by the other atoms until they balance, which keeps any symmetry that the site has.
+        for _ in range(12 if rooms.max() > PROBE else 0):
+            apart = centre + height * direction - others
+            push = (apart / ((apart**2).sum(1, keepdims=True)) ** 5).sum(0)
+            direction = unit(direction + 0.2 * unit(push) @ free)
+        return direction, float(room(direction))
 
 
 _DIRECTIONS = unit(np.indices((5, 5, 5)).reshape(3, -1).T - 2.0)
