@@ -1,0 +1,61 @@
+"""Catalyst labels such as `Pt(3)/Rb(1)-Ba(1)/TiO2` and `3 wt% Pt-1% Rb/TiO2`."""
+
+import re
+from dataclasses import dataclass
+
+from catsieve.lab.elements import Composition, symbol_of
+
+MAX_LENGTH = 300
+_AMOUNT = r"(?P<amount>\d+(?:[.,]\d+)?|\.\d+)\s*(?:(?P<unit>wt|mol|at)\.?\s*-?)?%?"
+_FORMS = (
+    re.compile(rf"(?P<element>[A-Z]+)\s*\(\s*{_AMOUNT}\s*\)", re.IGNORECASE),
+    re.compile(rf"{_AMOUNT}\s*(?P<element>[A-Z]+)", re.IGNORECASE),
+)
+_BETWEEN = re.compile(r"[\s\-–—−+,;_]*")
+
+
+@dataclass(frozen=True)
+class Label:
+    parts: tuple[tuple[str, float], ...]
+    support: str
+    units: frozenset[str]
+
+
+def parse_label(text: str) -> Label:
+    """Split a label into elements with amounts and, after the last slash, a support. Raises ValueError."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"the label is longer than {MAX_LENGTH} characters. Shorten it.")
+    layers = [layer.strip() for layer in text.split("/")]
+    support = layers.pop() if _is_support(layers[-1]) else ""
+    parts, units = [], set()
+    for rest in layers:
+        while rest := rest[_BETWEEN.match(rest).end() :]:  # type: ignore[union-attr]
+            found = _first_part(rest)
+            word = found["element"] if found else re.split(r"[\s\-–(]", rest)[0]
+            if not (symbol := symbol_of(word)):
+                raise ValueError(f"'{word or rest}' is not an element. Write labels like Pt(3)/Rb(1)-Ba(1)/TiO2.")
+            if not found:
+                raise ValueError(f"{symbol} has no amount. Write it like {symbol}(1.5).")
+            parts.append((symbol, float(found["amount"].replace(",", "."))))
+            units |= {"wt%" if found["unit"].lower() == "wt" else "mol%"} if found["unit"] else set()
+            rest = rest[found.end() :]
+    return Label(tuple(parts), support, frozenset(units))
+
+
+def _first_part(text: str) -> re.Match[str] | None:
+    return _FORMS[0].match(text) or _FORMS[1].match(text)
+
+
+def _is_support(layer: str) -> bool:
+    """Not if it looks like additives, even faulty ones: `Rb-Ba` and `Xx(1)` must be reported. `C` is carbon black."""
+    found = _first_part(layer)
+    if found and (symbol_of(found["element"]) or ("(" in found[0] and len(found["element"]) <= 2)):
+        return False
+    words = re.sub(r"\([^()]*\)", "", layer).replace("–", "-").split("-")
+    return layer == "C" or not all(symbol_of(word) for word in words)
+
+
+def write_label(additives: Composition, fixed: Composition, support: str = "") -> str:
+    """The label of a catalyst, with what all catalysts share in front."""
+    layers = ["-".join(f"{symbol}({amount:g})" for symbol, amount in part.items()) for part in (fixed, additives)]
+    return "/".join(filter(None, [*layers, support]))

@@ -1,0 +1,139 @@
+"""The three ways in which sheets hold compositions. Each reads a row, and writes a new one in the same way."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from catsieve.errors import InputError
+from catsieve.lab.elements import Composition, is_blank, symbol_of
+from catsieve.lab.labels import parse_label, write_label
+from catsieve.tables import Table
+
+Cells = dict[int | str, str | float]
+"""New cells by the position of their column, or by the name of a column to be added."""
+
+
+def _amount(table: Table, row: int, column: int) -> float | None:
+    if is_blank(table.rows[row][column]):
+        return None
+    amount = table.number(row, column)
+    if amount < 0:
+        raise InputError(f"{table.place(row, column)}: the amount {amount:g} is negative. Correct it.")
+    return amount
+
+
+def _summed(parts: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """An element may be named twice, as a promoter and in the support."""
+    composition: dict[str, float] = {}
+    for symbol, amount in parts:
+        if amount:
+            composition[symbol] = round(composition.get(symbol, 0.0) + amount, 12)
+    return composition
+
+
+def role(header: str) -> str:
+    """`Cation 1` and `Cation 2` have one role, and `Support 1` another."""
+    return re.sub(r"[\W\d_]+", "", header).casefold()
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Pairs of an element column and an amount column, columns named after an element, or both."""
+
+    table: Table
+    pairs: tuple[tuple[int, int], ...]
+    own: dict[str, int]
+    units: frozenset[str]
+
+    @property
+    def used(self) -> list[int]:
+        return [*(column for pair in self.pairs for column in pair), *self.own.values()]
+
+    def describe(self) -> str:
+        names = self.table.columns
+        pairs = ", ".join(f"'{names[element]}' + '{names[amount]}'" for element, amount in self.pairs)
+        own = ", ".join(f"'{names[column]}'" for column in self.own.values())
+        parts = pairs and f"element and amount pairs {pairs}", own and f"one column per element: {own}"
+        return "; ".join(filter(None, parts))
+
+    def read(self, row: int) -> dict[str, float]:
+        parts = [(symbol, _amount(self.table, row, column) or 0.0) for symbol, column in self.own.items()]
+        for element_column, amount_column in self.pairs:
+            text, amount = self.table.rows[row][element_column], _amount(self.table, row, amount_column)
+            symbol = symbol_of(text)
+            # `NA` is sodium only beside an amount.
+            if not amount and text != "Na" and _names_nothing(text):
+                continue
+            if symbol is None:
+                fault = f"the amount {amount:g} has no element" if _names_nothing(text) else f"'{text}' is unknown"
+                raise InputError(f"{self.table.place(row, element_column)}: {fault}. Write one element's symbol.")
+            if amount is None:
+                raise InputError(f"{self.table.place(row, amount_column)}: {symbol} has no amount. Fill it in.")
+            parts.append((symbol, amount))
+        return _summed(parts)
+
+    def write(self, additives: Composition, fixed: Composition, support: str) -> Cells:
+        names = self.table.columns
+        cells: Cells = {column: 0 for column in self.own.values() if all(self.table.texts(column))}
+        free: list[tuple[int | str, int | str]] = list(self.pairs)
+        for count, (symbol, amount) in enumerate({**fixed, **additives}.items(), 1):
+            if symbol in self.own or not self.pairs:
+                model, column = next(iter(self.own.items()))
+                name = re.sub(rf"(?i)(?<![a-z]){model}(?![a-z])", symbol, names[column], count=1)
+                cells[self.own.get(symbol, symbol if name == names[column] else name)] = amount
+                continue
+            usual = self._usual_role(symbol)
+            fitting = [pair for pair in free if isinstance(pair[0], int) and role(names[pair[0]]) == usual]
+            free = free or [(f"Element {count}", f"Element {count} {next(iter(self.units), 'amount')}")]
+            pair = free.pop(free.index((fitting or free)[0]))
+            cells |= {pair[0]: symbol, pair[1]: amount}
+        return cells
+
+    def _usual_role(self, symbol: str) -> str:
+        roles: Counter[str] = Counter()
+        for column, _ in self.pairs:
+            roles[role(self.table.columns[column])] += self.table.texts(column).count(symbol)
+        return roles.most_common(1)[0][0]
+
+
+def _names_nothing(text: str) -> bool:
+    return is_blank(text) or text in ("0", "0.0")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One column of labels such as `Pt(3)/Rb(1)-Ba(1)/TiO2`."""
+
+    table: Table
+    column: int
+    units: frozenset[str]
+    supports: frozenset[str]
+    """Those that carry additives somewhere. Alone in a cell, only these are a bare support."""
+
+    @property
+    def used(self) -> list[int]:
+        return [self.column]
+
+    def describe(self) -> str:
+        return f"labels in '{self.table.columns[self.column]}'"
+
+    def read(self, row: int) -> dict[str, float]:
+        text = self.table.rows[row][self.column]
+        try:
+            label = parse_label(text)
+        except ValueError as error:
+            raise InputError(f"{self.table.place(row, self.column)}: {error}") from None
+        if not label.parts and label.support not in self.supports:
+            place = self.table.place(row, self.column)
+            raise InputError(f"{place}: '{text}' names no amounts. Write it like Pt(3)/Rb(1)-Ba(1)/TiO2.")
+        return _summed(label.parts)
+
+    def support(self, row: int) -> str:
+        return parse_label(self.table.rows[row][self.column]).support
+
+    def write(self, additives: Composition, fixed: Composition, support: str) -> Cells:
+        return {self.column: write_label(additives, fixed, support)}
+
+
+Layout = Columns | Labels

@@ -1,0 +1,146 @@
+"""The best candidates of a grid too large to score whole: a random survey, then moves from the best found so far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from catsieve.lab.space import Grid
+from catsieve.progress import Progress, silent
+
+EVALUATIONS = 400_000
+_CHUNK = 8192
+_SURVEY_SHARE = 0.15
+_ROUNDS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """Every candidate that was scored, the best first."""
+
+    candidates: np.ndarray
+    scores: np.ndarray
+    families: np.ndarray
+    """Equal for candidates that hold the same elements."""
+
+    def leaders(self, each: int) -> np.ndarray:
+        """The positions of the best `each` of every family, the best first."""
+        order = np.argsort(self.families, kind="stable")
+        families = self.families[order]
+        return np.sort(order[np.arange(len(order)) - np.searchsorted(families, families) < each])
+
+
+class _Search:
+    def __init__(
+        self, grid: Grid, score: Callable[[np.ndarray], np.ndarray], budget: int, seed: int, progress: Progress
+    ) -> None:
+        self.grid, self.score, self.budget, self.progress = grid, score, budget, progress
+        self.rng = np.random.default_rng(seed)
+        # A sum of random 64-bit numbers names a candidate whatever the order of its items.
+        self._of_item = self.rng.integers(2**64, size=grid.empty + 1, dtype=np.uint64)
+        self._of_element = self._of_item[np.arange(grid.empty + 1) // len(grid.steps)]
+        self.found = Found(np.empty((0, grid.most), np.int16), np.empty(0), np.empty(0, np.uint64))
+        self._keys = np.empty(0, np.uint64)
+        self._moved: set[int] = set()
+        self._tuned: set[int] = set()
+        self._recipes = {k: grid.every_recipe(k) for k in grid.sizes if grid.recipes(k) <= 500}
+
+    @property
+    def left(self) -> int:
+        return self.budget - len(self._keys)
+
+    def _key(self, candidates: np.ndarray) -> np.ndarray:
+        return self._of_item[candidates].sum(axis=-1)
+
+    def add(self, candidates: np.ndarray) -> None:
+        """Score those that belong to the grid and are new, in their order, while the budget lasts."""
+        candidates = candidates[self.grid.holds(candidates)]
+        keys, first = np.unique(self._key(candidates), return_index=True)
+        new = candidates[np.sort(first[~np.isin(keys, self._keys, assume_unique=True)])[: self.left]]
+        scores = [self.found.scores]
+        for start in range(0, len(new), _CHUNK):
+            self.progress("Searching", len(self._keys) + start, self.budget)
+            scores.append(self.score(self.grid.amounts(new[start : start + _CHUNK])))
+        order = np.argsort(-np.concatenate(scores), kind="stable")
+        every = np.vstack([self.found.candidates, new])[order]
+        self.found = Found(every, np.concatenate(scores)[order], self._of_element[every].sum(axis=1))
+        self._keys = np.sort(np.append(self._keys, self._key(new)), kind="stable")
+
+    def survey(self, number: int) -> None:
+        """Random candidates, with more of them where there are more to find."""
+        weights = {count: float(size) ** 0.3 for count, size in self.grid.sizes.items()}
+        for count, weight in weights.items():
+            self.add(self.grid.sample(count, int(number * weight / sum(weights.values())) + 1, self.rng))
+
+    def expand(self, moves: Callable[[np.ndarray], np.ndarray], done: set[int], each: int, number: int) -> None:
+        """Apply `moves` to the best candidates that have not had them, until about `number` new ones turn up."""
+        offers: list[np.ndarray] = []
+        for place in self.found.leaders(each)[: len(done) + 300]:
+            candidate = self.found.candidates[place]
+            if (key := int(self._key(candidate))) in done:
+                continue
+            done.add(key)
+            near = moves(np.sort(candidate))
+            keys = self._key(near)
+            seen = self._keys[np.searchsorted(self._keys, keys) % len(self._keys)] == keys
+            offers.append(near[~seen & self.grid.holds(near)])
+            number -= len(offers[-1])
+            if number <= 0:
+                break
+        if offers:
+            self.add(np.vstack(offers))
+
+    def other_elements(self, candidate: np.ndarray) -> np.ndarray:
+        """Put any element at any loading in one place, or empty that place."""
+        places = min(int((candidate < self.grid.empty).sum()) + 1, self.grid.most)
+        near = np.tile(candidate, (places, self.grid.empty + 1, 1))
+        near[np.arange(places), :, np.arange(places)] = np.arange(self.grid.empty + 1)
+        return self._at_most(near.reshape(-1, self.grid.most))
+
+    def other_loadings(self, candidate: np.ndarray) -> np.ndarray:
+        """The same elements at all their loadings if those are few; else with any two loadings changed."""
+        steps = len(self.grid.steps)
+        elements, recipe = np.divmod(candidate[candidate < self.grid.empty], steps)
+        if len(elements) in self._recipes:
+            return self.grid.items(elements, self._recipes[len(elements)])
+        near = np.tile(recipe, (len(elements) * (len(elements) - 1) // 2, steps, steps, 1))
+        for block, (first, second) in zip(near, combinations(range(len(elements)), 2), strict=True):
+            block[:, :, first], block[:, :, second] = np.indices((steps, steps))
+        return self._at_most(self.grid.items(elements, near))
+
+    def _at_most(self, near: np.ndarray) -> np.ndarray:
+        """A fine grid must not spend the whole budget around a few candidates."""
+        near = near[self.grid.holds(near)]
+        return near if len(near) <= 3000 else self.rng.choice(near, 3000, replace=False)
+
+    def run(self, starts: np.ndarray) -> Found:
+        self.add(starts)
+        self.survey(int(_SURVEY_SHARE * self.budget))
+        step = self.budget // (2 * _ROUNDS)
+        for _ in range(3 * _ROUNDS):
+            # One start a family keeps the search wide; near the end, it digs where the best lie.
+            each = 1 if self.left > self.budget / 5 else 10
+            for moves, done in ((self.other_loadings, self._tuned), (self.other_elements, self._moved)):
+                if self.left:
+                    self.expand(moves, done, each, step)
+        return self.found
+
+
+def search(
+    grid: Grid,
+    score: Callable[[np.ndarray], np.ndarray],
+    known: np.ndarray,
+    evaluations: int = EVALUATIONS,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Found:
+    """Maximise `score`, a function of rows of amounts, on at most `evaluations` candidates.
+
+    A grid no larger than that is scored whole. The candidates nearest to the `known` rows are among the starts.
+    """
+    walk = _Search(grid, score, min(evaluations, grid.size), seed, progress)
+    if grid.size > evaluations:
+        return walk.run(grid.nearest(known)[: evaluations // 10])
+    walk.add(np.vstack(list(grid.everything())))
+    return walk.found

@@ -1,0 +1,228 @@
+"""The page of `lab explain`, with the figures of Wang et al., Nat. Commun. 14, 5861 (2023)."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from scipy.stats import rankdata
+
+from catsieve.lab.elements import SYMBOLS, built_in
+from catsieve.lab.explain import Explanation, Shap
+from catsieve.lab.models import PaperForest
+from catsieve.report import model_plots
+from catsieve.report.blocks import Block, Grid, Plot, Section, Text
+from catsieve.report.page import write_page
+
+_MOST_FEATURES = 12
+_MOST_PROBLEMS = 100
+_UP, _DOWN = "#c8402f", "#2f6db5"
+
+
+def write_explanation(path: Path | str, found: Explanation) -> None:
+    """Write one page that needs no network."""
+    sheet, held = found.sheet, found.held_out
+    reading: list[Block] = [Text(line) for line in sheet.describe()]
+    reading += [Text(f"Left out: {problem.message}", warning=True) for problem in sheet.problems[:_MOST_PROBLEMS]]
+    leaders = [sheet.measured[row] for row in found.ranking[:10]]
+    best = Grid(
+        ["Row", "Catalyst", *(kind.name for kind in sheet.conditions), sheet.target],
+        [[sheet.table.row_numbers[e.row], sheet.label(e), *e.conditions, e.result] for e in leaders],
+        "The best measured catalysts",
+    )
+    name = "Extra-Trees" if isinstance(found.model, PaperForest) else "The default ensemble"
+    accuracy = [
+        Text(f"{name}, in five folds that keep all rows of a composition together."),
+        model_plots.parity(held.y, held.mean, sheet.target, held.sigma, observed="Measured"),
+        model_plots.calibration(held.y, held.mean, held.sigma),
+    ]
+    causes: list[Block] = [
+        Text(
+            "These figures describe an Extra-Trees model, in which a descriptor stands for its sum over the elements, "
+            "weighted by molar amount. They show what the model relies on, which need not be a cause."
+        ),
+        model_plots.importance(found.names, found.importance, "Share of the variance explained", "Feature importance."),
+        _dependence(found),
+    ]
+    if found.shap is None:
+        causes.append(Text("The SHAP figures need the optional package: pip install 'catsieve[shap]'.", warning=True))
+    else:
+        causes.append(_shap_summary(found, found.shap))
+        causes += [_waterfall(found, found.shap, place) for place in (0, 1, 2, len(found.rows) - 1)]
+    sections = [
+        Section("How the sheet was read", reading),
+        Section("What was measured", [_history(found), best, _periodic_table(found), _radar(found)]),
+        Section("How well it can be predicted", accuracy),
+        Section("What matters", causes),
+        Section("Groups of promising candidates", _groups(found)),
+    ]
+    write_page(Path(path), f"{sheet.table.path.name}: {sheet.target}", sections)
+
+
+def _history(found: Explanation) -> Plot:
+    sheet = found.sheet
+    rounds, axis = found.rounds, "Iteration"
+    if rounds is None:
+        rounds, axis = np.array([sheet.table.row_numbers[entry.row] for entry in sheet.measured], float), "Row"
+        first = np.arange(len(rounds)) < max(len(rounds) // 5, 1)
+    else:
+        first = rounds == np.nanmin(rounds)
+    novel = (sheet.amounts[:, ~sheet.amounts[first].any(axis=0)] > 0).any(axis=1)
+    order = np.argsort(rounds, kind="stable")
+    record = (np.minimum if found.minimise else np.maximum).accumulate(sheet.y[order])
+    start = "the first iteration" if axis == "Iteration" else "the first fifth of the sheet"
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        style = {"s": 16, "linewidths": 0, "rasterized": len(rounds) > model_plots.MANY_POINTS}
+        axes.scatter(rounds[~novel], sheet.y[~novel], color="0.6", label=f"Only elements of {start}", **style)
+        axes.scatter(rounds[novel], sheet.y[novel], color=_UP, marker="^", label="With an element unseen then", **style)
+        axes.step(rounds[order], record, where="post", color=_DOWN, label="Best so far")
+        axes.set(xlabel=axis, ylabel=sheet.target)
+        figure.legend(loc="outside upper center", ncols=3)
+
+    data = {axis.lower(): rounds, "measured": sheet.y, "unseen_element": novel}
+    return Plot("history", f"Every result, and the best so far, by {axis.lower()}.", data, draw, (7.2, 4.0))
+
+
+def _periodic_table(found: Explanation) -> Plot:
+    sheet = found.sheet
+    counts = np.count_nonzero(sheet.amounts[np.unique(sheet.groups, return_index=True)[1]], axis=0)
+    columns, rows = built_in().numbers("group"), built_in().numbers("period")
+    for first, last in (("La", "Lu"), ("Ac", SYMBOLS[-1])):
+        series = slice(SYMBOLS.index(first), SYMBOLS.index(last) + 1)
+        columns[series], rows[series] = 3 + np.arange(len(columns[series])), rows[series] + 2.4
+    shade = LogNorm(0.5, max(counts.max(), 2))
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        for symbol, count, x, y in zip(SYMBOLS, counts, columns, rows, strict=True):
+            level = float(shade(count)) if count else 0.0
+            colour = colormaps["Blues"](level) if count else "0.96"
+            axes.add_patch(Rectangle((x - 0.47, y - 0.47), 0.94, 0.94, color=colour, linewidth=0))
+            ink = "white" if level > 0.6 else "black" if count else "0.6"
+            axes.text(x, y, f"{symbol}\n{count or ''}", ha="center", va="center", fontsize=7.5, color=ink)
+        axes.set(xlim=(0.4, 18.6), ylim=(10, 0.4), aspect="equal")
+        axes.axis("off")
+
+    caption = "How many measured compositions hold each element."
+    return Plot("elements", caption, {"element": SYMBOLS, "compositions": counts}, draw, (8.0, 4.4))
+
+
+def _radar(found: Explanation) -> Plot:
+    """The record holders from the start to today, or else the three best."""
+    sheet, chemistry = found.sheet, found.model.chemistry
+    sums = chemistry.moles(sheet.X) @ chemistry.descriptors.values
+    shares = (rankdata(sums, axis=0) / len(sums))[:, :_MOST_FEATURES]
+    names = chemistry.descriptors.names[:_MOST_FEATURES]
+    shown = {int(row): f"Rank {rank}" for rank, row in enumerate(found.ranking[:3], 1)}
+    if found.rounds is not None:
+        stages = np.nanquantile(found.rounds, [0, 0.25, 0.5, 0.75, 1], method="nearest")
+        records = [int(found.ranking[np.argmax(found.rounds[found.ranking] <= stage)]) for stage in stages]
+        shown = {row: f"Iteration {found.rounds[row]:g}" for row in records}
+    angles = np.linspace(0, 2 * np.pi, len(names) + 1)
+    lines = (len(shown) + 1) // 2
+
+    def draw(figure: Figure) -> None:
+        for place, (row, title) in enumerate(shown.items(), 1):
+            axes = figure.add_subplot(lines, min(len(shown), 2), place, projection="polar")
+            axes.fill(angles, np.append(shares[row], shares[row, 0]), alpha=0.4, facecolor=_DOWN, edgecolor=_DOWN)
+            axes.set_xticks(angles[:-1], names, fontsize=7)
+            axes.set(ylim=(0, 1), yticks=[0.5], yticklabels=[])
+            axes.spines["polar"].set_color("0.8")
+            axes.set_title(f"{title}: {sheet.y[row]:g}\n{sheet.label(sheet.measured[row])}", fontsize=8)
+
+    data = {"descriptor": names, **{title: shares[row] for row, title in shown.items()}}
+    caption = "Descriptor sums of the best catalysts, as ranks among all measured rows; the inner ring is the median."
+    return Plot("radar", caption, data, draw, (8.0, 3.0 * lines))
+
+
+def _dependence(found: Explanation) -> Plot:
+    curves = found.dependence
+
+    def draw(figure: Figure) -> None:
+        panels = figure.subplots(2, 3, sharey=True).ravel()
+        for axes, (name, curve) in zip(panels, curves.items(), strict=False):
+            axes.plot(*curve, marker=".")
+            axes.set(xlabel=name)
+        for axes in panels[len(curves) :]:
+            axes.remove()
+        figure.supylabel(found.sheet.target, fontsize=9)
+
+    data = {
+        "feature": [name for name, (values, _) in curves.items() for _ in values],
+        "value": np.concatenate([values for values, _ in curves.values()]),
+        "predicted": np.concatenate([means for _, means in curves.values()]),
+    }
+    return Plot(
+        "dependence", "Partial dependence: the mean prediction as one feature is swept.", data, draw, (7.6, 4.2)
+    )
+
+
+def _shap_summary(found: Explanation, shap: Shap) -> Plot:
+    order = np.argsort(np.abs(shap.values).mean(axis=0), kind="stable")[-_MOST_FEATURES:]
+    ranks = rankdata(found.features, axis=0) / len(found.rows)
+    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(found.rows))
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        heights = np.arange(len(order)) + jitter[:, None]
+        points = axes.scatter(shap.values[:, order], heights, 7, ranks[:, order], cmap="coolwarm", rasterized=True)
+        axes.axvline(0, color="0.5", linewidth=0.8)
+        axes.set_yticks(range(len(order)), [found.names[i] for i in order])
+        axes.set(xlabel=f"SHAP value: change of {found.sheet.target}")
+        figure.colorbar(points, label="Feature value, from low to high", ticks=[])
+
+    caption = f"SHAP summary of {len(found.rows)} measured rows; the base value is {shap.base:.3g}."
+    data = {found.names[i]: shap.values[:, i] for i in order[::-1]}
+    return Plot("shap-summary", caption, data, draw, (7.2, 1.4 + 0.35 * len(order)))
+
+
+def _waterfall(found: Explanation, shap: Shap, place: int) -> Plot:
+    entry, values = found.sheet.measured[found.rows[place]], shap.values[place]
+    order = np.argsort(np.abs(values), kind="stable")
+    shown, rest = order[-_MOST_FEATURES:], order[:-_MOST_FEATURES]
+    names = [f"{found.names[i]} = {found.features[place, i]:.3g}" for i in shown]
+    steps = values[shown]
+    if len(rest):
+        names, steps = [f"{len(rest)} other features", *names], np.append(values[rest].sum(), steps)
+    ends = shap.base + np.cumsum(steps)
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        colours = [_UP if step > 0 else _DOWN for step in steps]
+        bars = axes.barh(range(len(steps)), steps, left=ends - steps, color=colours, tick_label=names)
+        axes.bar_label(bars, [f"{step:+.2g}" for step in steps], padding=2, fontsize=8)
+        axes.axvline(shap.base, color="0.5", linewidth=0.8)
+        axes.use_sticky_edges = False
+        axes.set(xlabel=found.sheet.target, xmargin=0.12)
+
+    caption = (
+        f"SHAP waterfall of {found.sheet.label(entry)}, measured at {entry.result:g}: "
+        f"from the base value {shap.base:.3g} to the fitted {ends[-1]:.3g}."
+    )
+    data = {"feature": names, "shap": steps}
+    return Plot(f"shap-waterfall-{place + 1}", caption, data, draw, (6.4, 1.0 + 0.25 * len(steps)))
+
+
+def _groups(found: Explanation) -> list[Block]:
+    batch = found.batch
+    rows = [[s.label, s.predicted, s.sigma, s.score, " ".join(s.unmeasured)] for s in batch.suggestions]
+    columns = ["Catalyst", "Predicted", "Sigma", "Expected improvement", "Never measured"]
+    data = {name: [getattr(g, name) for g in batch.groupings] for name in ("groups", "inertia", "silhouette")}
+
+    def draw(figure: Figure) -> None:
+        for axes, name in zip(figure.subplots(1, 2), ("inertia", "silhouette"), strict=True):
+            axes.plot(data["groups"], data[name], marker="o")
+            axes.set(xlabel="k-means groups", ylabel=name.capitalize())
+
+    return [
+        Text(
+            f"The paper's way to a batch: Extra-Trees ranks the space ({batch.grid.describe(found.sheet.unit)}), "
+            "k-means groups the top, and each group offers its best. For the batch to make, run `lab suggest`."
+        ),
+        Plot("groups", "The elbow and the silhouette, to check the number of groups.", data, draw, (7.2, 3.0)),
+        Grid(columns, rows, "The best of the leading groups"),
+    ]
