@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,8 +11,9 @@ _NUMBER = re.compile(rb"([-+]?\d*\.\d+)(?:[EeDd]([-+]?\d+)|([-+]\d{3}))?(?![\d.]
 _FIELD = re.compile(rb"\.(\d+)(?=[\s<-])")
 _EACH_BYTE = np.uint64(0x0101010101010101)
 _WORD = 8
+_DIGITS_ALIKE = bytes.maketrans(b"123456789-", b"000000000 ")
 # Below this, NumPy's cost for each call outweighs its speed.
-_FEW_ROWS = 12
+_FEW_ROWS = 6
 
 
 def number(text: bytes) -> float:
@@ -62,6 +64,14 @@ def lines_after(text: bytes, at: int, skip: int, count: int) -> bytes | None:
 
 def tables(blocks: Sequence[bytes], rows: int, columns: int) -> np.ndarray:
     """Blocks of `rows` lines as one array of shape (blocks, rows, columns)."""
+    if len(set(map(len, blocks))) > 1:
+        # The steps of a force field are indented less than those of DFT.
+        lengths = np.array([len(block) for block in blocks])
+        mixed = np.empty((len(blocks), rows, columns))
+        for length in np.unique(lengths):
+            alike = np.flatnonzero(lengths == length)
+            mixed[alike] = tables([blocks[index] for index in alike], rows, columns)
+        return mixed
     if rows * len(blocks) > _FEW_ROWS:
         values = _aligned(blocks, rows, columns)
         if values is not None:
@@ -78,46 +88,54 @@ def tables(blocks: Sequence[bytes], rows: int, columns: int) -> np.ndarray:
 def _aligned(blocks: Sequence[bytes], rows: int, columns: int) -> np.ndarray | None:
     """Read whole columns at once if every line has its decimal points where the first has them."""
     first = blocks[0][: blocks[0].find(b"\n") + 1]
-    width, count = len(first), rows * len(blocks)
-    fields = [field.span(1) for field in _FIELD.finditer(first)]
-    if len(fields) != columns or any(len(block) != rows * width for block in blocks):
+    layout = _layout(first.translate(_DIGITS_ALIKE), columns) if len(blocks[0]) == rows * len(first) else None
+    if layout is None:
         return None
-    text = b"".join([bytes(_WORD), *blocks, bytes(_WORD)])
+    points, masks, ninth_decimal = layout
+    text, count = b"".join([bytes(_WORD), *blocks, bytes(_WORD)]), rows * len(blocks)
 
     def column(offset: int, dtype: str) -> np.ndarray:
-        return np.ndarray(count, dtype, text, _WORD + offset, (width,))
+        return np.ndarray(count, dtype, text, _WORD + offset, (len(first),))
 
-    # For each field: the 8 bytes before its point, and the 8 after it, cleared of what belongs to its neighbours.
+    # Two words for each number: 7 characters with the point, and 8 decimals.
     words = np.empty((2, columns, count), np.uint64)
-    previous = 0
-    for index, (start, end) in enumerate(fields):
-        decimals = min(end - start, _WORD)
-        lead = first[previous : start - 1]
-        # An atom's number or an XML tag may precede the first field.
-        label = re.match(rb".*>|\s*\d+\s|", lead) if index == 0 else None
-        room = min(len(lead) - (label.end() if label else 0), _WORD)
-        ends_with_digit = (column(end - 1, "u1") - 48 < 10).all()
-        if not room or end - start > _WORD + 1 or not ends_with_digit or (column(start - 1, "u1") != 46).any():
-            return None
-        np.bitwise_and(column(start - 1 - _WORD, "<u8"), _last_bytes(room), out=words[0, index])
-        np.bitwise_and(column(start, "<u8"), ~_last_bytes(_WORD - decimals), out=words[1, index])
-        previous = end
-    # Bit 4 is set in the digits alone, and of a space and a minus sign only the latter has bit 0.
+    for index, point in enumerate(points):
+        words[0, index], words[1, index] = column(point + 1 - _WORD, "<u8"), column(point + 1, "<u8")
+    if (words[0] >> np.uint64(56) != ord(".")).any():
+        return None
+    words &= masks
+    # Bit 4 is set in the digits alone, and bit 0 in a minus sign but not in a space or a point.
     is_digit = words >> np.uint64(4)
     is_digit &= _EACH_BYTE
-    negative = (words[0] & _EACH_BYTE & ~is_digit[0]) != 0
+    negative = (words[0] & (is_digit[0] ^ _EACH_BYTE)) != 0
     is_digit *= np.uint64(15)
     words &= is_digit
     _add_up_digits(words)
-    values = (words[0] * np.uint64(10**9) + words[1] * np.uint64(10)).view(np.int64)
-    for index, (start, end) in enumerate(fields):
-        if end - start > _WORD:
-            values[index] += column(end - 1, "u1") & 15
-    return (values * (1 - 2 * negative.view(np.int8)) / 1e9).T
+    tenths, decimals = words.view(np.int64)
+    if tenths.max() >= 10**7:  # its sign or further digits may lie outside the word
+        return None
+    tenths *= 10**7
+    tenths += decimals
+    if ninth_decimal:
+        tenths = 10 * tenths + [column(point + 9, "u1") & 15 for point in points]
+    return (tenths * (1 - 2 * negative.view(np.int8)) / (1e9 if ninth_decimal else 1e8)).T
 
 
-def _last_bytes(count: int) -> np.uint64:
-    return np.uint64((1 << 64) - (1 << 8 * (_WORD - count)))
+@lru_cache(maxsize=64)
+def _layout(line: bytes, columns: int) -> tuple[list[int], np.ndarray, bool] | None:
+    """The decimal points, masks that clear each number's words of its neighbours, and if there are 9 decimals."""
+    fields = [field.span() for field in _FIELD.finditer(line)]
+    decimals = [end - point - 1 for point, end in fields]
+    if len(fields) != columns or (max(decimals) > _WORD and set(decimals) != {_WORD + 1}):
+        return None
+    # An XML tag or an atom's number may precede the first field.
+    label = re.match(rb".*>|\s*\d+\s|", line[: fields[0][0]])
+    starts = [label.end() if label else 0, *(end for _, end in fields[:-1])]
+    masks = b"".join(
+        (b"\xff" * (point + 1 - start)).rjust(_WORD, b"\0")[-_WORD:]
+        for start, (point, _) in zip(starts, fields, strict=True)
+    ) + b"".join((b"\xff" * count).ljust(_WORD, b"\0")[:_WORD] for count in decimals)
+    return [point for point, _ in fields], np.frombuffer(masks, "<u8").reshape(2, columns, 1), max(decimals) > _WORD
 
 
 def _add_up_digits(words: np.ndarray) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from catsieve.errors import InputError
 from catsieve.parse import fortran
 from catsieve.parse.reading import Reading
-from catsieve.parse.stream import windows
+from catsieve.parse.stream import Text
 from catsieve.progress import Progress
 
 _STEP = re.compile(rb" F= *(\S+) +E0= *(\S+)(?:.*mag=(.*))?")
@@ -21,7 +21,7 @@ def read_oszicar(path: Path, progress: Progress) -> Reading:
     moments: list[list[float]] = []
     is_dft: list[bool] = []
     iterated = False
-    for text, limit in windows(path, progress):
+    for text, limit in Text(path, progress).windows(0, 0):
         start = 0
         for step in _STEP.finditer(text, 0, limit):
             energies.append((fortran.number(step[1]), fortran.number(step[2])))

@@ -9,9 +9,9 @@ import numpy as np
 
 from catsieve.errors import InputError
 from catsieve.parse import fortran
-from catsieve.parse.outcar_header import CELL, read_header
+from catsieve.parse.outcar_header import CELL, HEADER_END, read_header
 from catsieve.parse.reading import Reading, Stack
-from catsieve.parse.stream import windows
+from catsieve.parse.stream import Text
 from catsieve.progress import Progress
 
 # Text is skipped fastest when the string sought is long and has no digit or space near its end.
@@ -19,15 +19,20 @@ _STEP = b"FREE ENERGIE OF THE ION-ELECTRON"
 _ITERATION = b"-- Iteration"
 _FORCES = b"TOTAL-FORCE"
 _MOMENTS = b"magnetization (x)"
+# Every line of interest has one of these letters. One byte is found many times faster than a word.
+_NOT_AMONG_EIGENVALUES = b"EFILShlfvz"
 _FOOTER = b"General timing and accounting"
 _ENERGIES = re.compile(rb".*\n.*\n.*TOTEN *=(.*)eV\s+.*sigma->0\) *=(.*)\n")
-_COUNTERS = re.compile(rb"-- Iteration *([\d*]+) *\( *([\d*]+)\)")
+_COUNTER = re.compile(rb"-- Iteration[ \d*]+\( *(\d+)\)")
 _CHANGE = re.compile(rb"energy-change \(2\. order\) *:(.*)\n(?: number of electron.*magnetization(.*))?")
 _SECONDS = rb":.*:[ A-Za-z]+time([ \d.*]+)"
 _IONIC_TIME = re.compile(rb"LOOP\+" + _SECONDS)
 _ELECTRONIC_TIME = re.compile(rb"LOOP" + _SECONDS)
 _ELAPSED = re.compile(rb"Elapsed time \(sec\):(.*)")
 _DISPERSION = re.compile(rb" IVDW *= *(\d+)")
+# An iteration's timings and energy terms lie this close to its heading.
+_ITERATION_BYTES = 8000
+_MODE = re.compile(rb"(\d+) f(/i|  )=.*cm-1(.*)meV")
 _SOLVATION = re.compile(rb"Ediel_sol *=(.*)")
 
 
@@ -45,14 +50,11 @@ class _Pending:
 
 
 def read_outcar(path: Path, every_step: bool, progress: Progress) -> Reading:
-    scanner = None
-    for text, limit in windows(path, progress):
-        start = 0
-        if scanner is None:
-            reading, start = read_header(text)
-            scanner = _Scanner(reading, every_step)
-        scanner.scan(text, start, limit)
-    assert scanner is not None
+    text = Text(path, progress)
+    reading, start = read_header(text.head(*HEADER_END))
+    scanner = _Scanner(reading, every_step)
+    for window, limit in text.windows(start, reading.n_atoms):
+        scanner.scan(window, limit)
     return scanner.finish()
 
 
@@ -68,17 +70,22 @@ class _Scanner:
         self.forces = Stack(self.n_atoms, 6, every_step)
         self.moments: list[Stack] = []
         self.has_f = False
+        self.modes: dict[bytes, float] = {}
         self.pending = _Pending()
         self.last_dft: _Pending | None = None
         self.last_has_moments = False
-        self.ionic_counter = 0
         self.step_is_open = False
         self.closed_seconds = self.open_seconds = 0.0
-        self.untimed_from = 0
+        # Offsets in the present window.
+        self.untimed_from = self.last_iteration = 0
         reading.reached_accuracy = False
 
-    def scan(self, text: bytes, start: int, limit: int) -> None:
-        self.untimed_from = start
+    def scan(self, text: bytes, limit: int) -> None:
+        if not any(letter in text for letter in _NOT_AMONG_EIGENVALUES):
+            return
+        if text.find(b"Startparameter", 0, limit) >= 0:
+            raise InputError("holds several runs, one appended to the other; split it at the second 'vasp.' line")
+        start = self.untimed_from = self.last_iteration = 0
         while (mark := text.find(_STEP, start, limit)) >= 0:
             self._absorb(text, start, mark)
             energies = _ENERGIES.match(text, mark)
@@ -95,8 +102,9 @@ class _Scanner:
             self.closed_seconds += _seconds(seconds[1])
             self.step_is_open, self.open_seconds, self.untimed_from = False, 0.0, seconds.end()
         if iteration >= 0:
-            self.pending = _Pending(iterations=self._count(text, start, iteration))
-            start = iteration
+            counter = _COUNTER.match(text, iteration)
+            self.pending = _Pending(iterations=int(counter[1]) if counter else 0)
+            start = self.last_iteration = iteration
         pending = self.pending
         if pending.iterations is not None:
             if not pending.changes and (change := fortran.search(_CHANGE, b"energy-change", text, start, end)):
@@ -112,21 +120,12 @@ class _Scanner:
         if (at := text.rfind(CELL, start, end)) >= 0:
             pending.cell = fortran.lines_after(text, at, 1, 3)
 
-    def _count(self, text: bytes, start: int, at: int) -> int:
-        """The number of the SCF iteration at `at`."""
-        counters = _COUNTERS.match(text, at)
-        ionic, electronic = (int(word) if word.isdigit() else 0 for word in counters.groups()) if counters else (0, 0)
-        if ionic <= self.ionic_counter and self.rows and text.find(b"Startparameter", start, at) >= 0:
-            raise InputError("holds several runs, one appended to the other; split it at the second 'vasp.' line")
-        self.ionic_counter = ionic
-        return electronic
-
     def _note_corrections(self, text: bytes, start: int, end: int) -> None:
         """VASP 5 mentions dispersion and solvation only where it calculates them."""
         tags = self.reading.tags
         if kind := fortran.search(_DISPERSION, b" IVDW ", text, start, end):
             tags["IVDW"] = tags.get("IVDW") or int(kind[1])
-        if solvation := _SOLVATION.search(text, start, min(end, start + 4000)):
+        if solvation := _SOLVATION.search(text, start, min(end, start + _ITERATION_BYTES)):
             tags["LSOL"] |= abs(fortran.number(solvation[1])) > 0
 
     def _moments(self, text: bytes, at: int) -> list[bytes | None]:
@@ -168,7 +167,7 @@ class _Scanner:
         if is_dft:
             self.last_dft = pending
         self.step_is_open = True
-        self.reading.finished = self.reading.reached_accuracy = False
+        self.reading.reached_accuracy = False
 
     def _add_moments(self, step: int, pending: _Pending) -> None:
         self.last_has_moments = bool(pending.moments)
@@ -179,15 +178,22 @@ class _Scanner:
         """What follows the last step so far."""
         reading = self.reading
         reading.reached_accuracy |= text.find(b"reached required accuracy", start, end) >= 0
-        if (at := text.rfind(_FOOTER, start, end)) >= 0:
+        if reading.tags.get("IBRION") in (5, 6, 7, 8):
+            at = start
+            while (at := text.find(b"2PiTHz", at, end) + 1) > 0:
+                if mode := _MODE.search(text, text.rfind(b"\n", 0, at) + 1, at + 60):
+                    self.modes.setdefault(mode[1], fortran.number(mode[3]) / (-1000 if mode[2] == b"/i" else 1000))
+        # The notice can precede the energy of the step that it ends.
+        reading.stopped |= text.find(b"soft stop encountered", min(self.last_iteration, start), end) >= 0
+        if (at := text.find(_FOOTER, start, end)) >= 0:
             reading.finished = True
-            elapsed = _ELAPSED.search(text, at, at + 1000)
-            reading.elapsed_s = (_seconds(elapsed[1]) or None) if elapsed else None
+            elapsed = _ELAPSED.search(text, at)
+            reading.elapsed_s = _seconds(elapsed[1]) if elapsed else None
         elif not reading.finished:
-            self.open_seconds += sum(map(_seconds, _ELECTRONIC_TIME.findall(text, self.untimed_from, end)))
-        # The notice precedes the energy of the step that it ends.
-        previous = text.rfind(_ITERATION, 0, start) if start else 0
-        reading.stopped |= text.find(b"soft stop encountered", max(previous, 0), end) >= 0
+            timings = _ELECTRONIC_TIME.findall(
+                text, self.untimed_from, min(end, self.last_iteration + _ITERATION_BYTES)
+            )
+            self.open_seconds += sum(map(_seconds, timings))
 
     def finish(self) -> Reading:
         reading, n_steps = self.reading, len(self.rows)
@@ -210,6 +216,8 @@ class _Scanner:
             reading.tables["site_moments"] = moments[..., -1]
             if self.has_f:
                 reading.tables["site_f_moments"] = moments[..., -2]
+        if self.modes and reading.finished:
+            reading.vibrations_eV = np.array(list(self.modes.values()))
         if self.last_dft:
             reading.electronic_converged = self._converged(self.last_dft)
             reading.stopped |= b"hard stop" in self.last_dft.verdict

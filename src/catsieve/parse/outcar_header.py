@@ -14,12 +14,13 @@ from catsieve.parse.tags import normalised, typed, typed_line
 
 CELL = b"direct lattice vectors"
 _POSITIONS = b"position of ions in cartesian coordinates"
+HEADER_END = (_POSITIONS, b"-" * 40)
 _VERSION = re.compile(rb"vasp\.(\d+\.\d+(?:\.\d+(?![A-Za-z\d]))?)")
 _CORES = re.compile(rb"running +(?:on +)?(\d+) +(?:total cores|nodes|mpi-ranks(?:, with +(\d+) threads)?)")
 _TITLE = re.compile(rb" POTCAR:(.*)")
 _ECHO = re.compile(rb"^ +(\w+) *=(.*)", re.MULTILINE)
 _SETTING = re.compile(rb"[ ;]([A-Z][A-Z\d_]+) *= *([^\s;]+)")
-_PER_BLOCK = re.compile(rb" (ZVAL|LDAUL|LDAUU|LDAUJ) *=([-\d.*\s]+)")
+_PER_BLOCK = re.compile(rb" (ZVAL|LDAUL|LDAUU|LDAUJ) *=([-\d.* ]+)")
 _META_GGA = re.compile(rb"METAGGA = *(\w{2,})")
 _FUNCTIONAL_OF_POTCAR = re.compile(rb"LEXCH  = (\w\w)")
 # Not INCAR settings, or lists of which the pattern would keep one item.
@@ -49,8 +50,14 @@ def read_header(text: bytes) -> tuple[Reading, int]:
     rule = text.find(b"-" * 60, start, end)
     settings = text[start : rule if rule > 0 else end]
     tags = _settings(settings)
+    lists: dict[str, list[Any]] = {}
+    # A long list goes on in further lines of the same form.
     for name, values in _PER_BLOCK.findall(settings):
-        tags[name.decode()] = typed_line(values) if name == b"LDAUL" else fortran.row(values, len(counts))
+        found = (
+            [typed(word) for word in values.split()] if name == b"LDAUL" else fortran.row(values, values.count(b"."))
+        )
+        lists.setdefault(name.decode(), []).extend(found)
+    tags |= lists
     reading.valences = tuple(tags.pop("ZVAL", ()))
     tags["LDAU"] = "LDAUU" in tags
     # VASP 5 names its meta-GGA ahead of the other settings, among which METAGGA is a logical.
@@ -83,6 +90,11 @@ def _counts(text: bytes, start: int, end: int) -> list[int]:
         # From 1,000 atoms of one kind, the fields of four characters touch.
         line = listed[1].rstrip()
         counts = [int(word) for at in range(len(line), 3, -4) for word in line[at - 4 : at].split()][::-1]
+        # Most versions print an eleventh and further kinds under the labels of the block's first lines.
+        if rest := re.compile(rb"Dimension of arrays:(.*?)NGX,Y,Z", re.DOTALL).search(text, listed.end(), end):
+            counts += map(int, re.findall(rb"= *(\d+)", rest[1]))
+        if sum(counts) != int(total[1]):
+            raise InputError(f"lists {sum(counts)} atoms by kind, but {int(total[1])} in all")
     return counts
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from catsieve.errors import InputError
 from catsieve.parse.reading import Reading
-from catsieve.parse.stream import windows
+from catsieve.parse.stream import PIECE_BYTES, pieces
 
 _TOLERANCE = 1e-3  # in fractions of the cell
 
@@ -20,7 +20,7 @@ def read_movable(path: Path, run: Reading) -> np.ndarray | None:
     from ase.io.vasp import read_vasp
 
     try:
-        lines = next(windows(path))[0].decode("latin-1").splitlines()
+        lines = b"".join(pieces(path, PIECE_BYTES)).decode("latin-1").splitlines()
         if lines[5].split()[0].isdigit():
             lines.insert(5, " ".join(run.elements))
         atoms = read_vasp(io.StringIO("\n".join(lines)))

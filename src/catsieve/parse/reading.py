@@ -11,10 +11,10 @@ from catsieve.errors import InputError
 from catsieve.parse import fortran
 from catsieve.parse.result import KPoints
 
-MAX_ATOMS = 15_000
+MAX_ATOMS = 100_000
 KBAR_A3_IN_EV = 1e-22 / 1.60217733e-19  # with VASP's own value of the elementary charge
 # Small enough for the conversion to stay in the processor's cache.
-_BATCH_BYTES = 1 << 18
+_BATCH_BYTES = 1 << 17
 
 
 @dataclass
@@ -35,6 +35,7 @@ class Reading:
     series: dict[str, np.ndarray] = field(default_factory=dict)
     tables: dict[str, np.ndarray] = field(default_factory=dict)
     last_stress_kbar: np.ndarray | None = None
+    vibrations_eV: np.ndarray | None = None
     electronic_converged: bool | None = None
     reached_accuracy: bool | None = None
     """VASP's own verdict on a relaxation, which only an OUTCAR has."""

@@ -35,10 +35,10 @@ def _meets_threshold(reading: Reading, tags: dict[str, Any], movable: np.ndarray
     # A short trial step also changes the energy little, so VASP must have stopped there.
     if not reading.finished:
         return False
-    if reading.n_steps == 1:
-        return bool(np.sum(residuals**2) / (2 * _STIFFNESS_EV_PER_A2) < threshold)
-    before, last = reading.series.get("enthalpy_eV", reading.series["free_energy_eV"])[-2:]
-    return bool(abs(last - before) < threshold)
+    # VASP stops when the last change of energy is small, or the next as it predicts it from the forces.
+    changes = np.abs(np.diff(reading.series.get("enthalpy_eV", reading.series["free_energy_eV"])[-2:]))
+    predicted = np.sum(residuals**2) / (2 * _STIFFNESS_EV_PER_A2)
+    return bool((changes < threshold).any() or (predicted < threshold and reading.n_steps < tags["NSW"]))
 
 
 def _residuals(reading: Reading, tags: dict[str, Any], movable: np.ndarray | None) -> np.ndarray:

@@ -74,10 +74,14 @@ class VaspRun:
     potentials: tuple[str, ...]
     """The title of each block of atoms, such as "PAW_PBE Ce 23Dec2003"; empty if unknown."""
     atoms_per_block: tuple[int, ...]
+    valences: tuple[float, ...]
+    """ZVAL of each block; empty if unknown."""
     hubbard_by_element: dict[str, tuple[int, float, float]]
     """(L, U, J) of the elements on which a U acts."""
     net_charge: float | None
     kpoints: KPoints
+    vibrations_eV: np.ndarray | None
+    """The modes in the OUTCAR of a finished frequency run, negative where imaginary."""
     files: tuple[Path, ...]
     """The files that the values come from."""
     suffix: str

@@ -77,10 +77,10 @@ def _read_folder(folder: Path, every_step: bool, progress: Progress) -> Sources:
         except (InputError, OSError) as error:
             sources.notes.append(f"{output.path.name} {_reason(error)}")
             continue
-        if _same_run(readings[0], (output, reading)) if readings else not _earlier(output, outputs[0]):
+        if _same_run(readings[0], (output, reading)) if readings else _may_lead(output, outputs[0]):
             readings.append((output, reading))
         else:
-            sources.notes.append(f"{output.path.name} belongs to another run than {outputs[0].path.name}")
+            sources.notes.append(f"{output.path.name} is not of the same run as {outputs[0].path.name}")
     if not readings:
         raise InputError("; ".join(sources.notes))
     sources.suffix = readings[0][0].name.suffix
@@ -116,6 +116,11 @@ def _latest_stage(outputs: list[Output], notes: list[str]) -> list[Output]:
 
 def _text_says_all(readings: list[tuple[Output, Reading]]) -> bool:
     return {"outcar", "vasprun"} <= {output.name.kind for output, reading in readings if reading.finished}
+
+
+def _may_lead(output: Output, latest: Output) -> bool:
+    """If the latest output is cut within its header, only a start time can show that another is no older."""
+    return not latest.started or bool(output.started and not _earlier(output, latest))
 
 
 def _earlier(output: Output, latest: Output) -> bool:

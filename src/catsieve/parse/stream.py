@@ -12,9 +12,13 @@ from isal import igzip_lib
 from catsieve.errors import InputError
 from catsieve.progress import Progress, silent
 
-PIECE_BYTES = 16 << 20
-# What one step says about its atoms must fit here: about 250 bytes for each.
-OVERLAP_BYTES = 4 << 20
+# Small pieces stay in the processor's cache, and their memory is used again and again.
+PIECE_BYTES = 1 << 17
+# What a reader may have to see beyond the start of a record.
+OVERLAP_BYTES = 1 << 14
+OVERLAP_BYTES_PER_ATOM = 400
+MAX_HEADER_BYTES = 64 << 20
+_PROGRESS_FROM_BYTES = 50 << 20
 MAX_BYTES = 32 << 30
 # Real outputs shrink 5 to 20 times; a file of one repeated byte shrinks 1,000 times or more.
 MAX_EXPANSION = 500
@@ -43,7 +47,7 @@ def pieces(path: Path, size: int, progress: Progress = silent) -> Iterator[bytes
             total += len(piece)
             if total > limit:
                 raise too_large
-            if total > PIECE_BYTES:
+            if total > _PROGRESS_FROM_BYTES:
                 progress(f"Reading {path.name} (MB)", file.tell() // 10**6, stored // 10**6)
             yield piece
 
@@ -67,21 +71,53 @@ def _expand(read: Callable[[], bytes], new: Callable[[], Any], size: int) -> Ite
             data = read() if decompressor.needs_input else b""
 
 
-def windows(path: Path, progress: Progress = silent) -> Iterator[tuple[bytes, int]]:
-    """Overlapping stretches of text, each with the offset of the line at which the next one begins.
+class Text:
+    """A text file, read from start to end. A last line without its line break was cut, and is left out."""
 
-    A reader handles what starts before that offset, and may look past it to the record's end.
-    The last stretch ends with the last whole line.
-    """
-    text = b""
-    for piece in pieces(path, PIECE_BYTES, progress):
-        text += piece
-        if len(text) >= PIECE_BYTES + OVERLAP_BYTES:
-            limit = text.rfind(b"\n", 0, -OVERLAP_BYTES) + 1
+    def __init__(self, path: Path, progress: Progress = silent) -> None:
+        self._pieces = pieces(path, PIECE_BYTES, progress)
+        self._held = b""
+
+    def head(self, *signs: bytes) -> bytes:
+        """Enough of the beginning to hold the `signs`, one after the other, or all there is."""
+        at = 0
+        for sign in signs:
+            while (found := self._held.find(sign, at)) < 0:
+                size = len(self._held)
+                if size < MAX_HEADER_BYTES:
+                    self._extend(2 * size + 1)
+                if len(self._held) == size:
+                    return _whole_lines(self._held)
+            at = found
+        return self._held
+
+    def windows(self, start: int, n_atoms: int) -> Iterator[tuple[bytes, int]]:
+        """Overlapping stretches from `start` on, each with the offset of the line at which the next one begins.
+
+        A reader handles the records that start before that offset, and may look past it to their end.
+        """
+        overlap = OVERLAP_BYTES + OVERLAP_BYTES_PER_ATOM * n_atoms
+        self._held = self._held[start:]
+        while self._extend(3 * overlap):
+            limit = self._held.rfind(b"\n", 0, -overlap) + 1
             if not limit:
-                raise InputError("has megabytes without a line break, so it is no text that VASP wrote")
-            yield text, limit
-            text = text[limit:]
+                # No line of VASP's is this long, but a crashed file system leaves such stretches of zeros.
+                limit = len(self._held) - overlap
+            yield self._held, limit
+            self._held = self._held[limit:]
+        last = _whole_lines(self._held)
+        yield last, len(last)
+
+    def _extend(self, size: int) -> bool:
+        """Hold at least `size` bytes; False if the file ends first."""
+        while len(self._held) < size:
+            piece = next(self._pieces, None)
+            if piece is None:
+                return False
+            self._held += piece
+        return True
+
+
+def _whole_lines(text: bytes) -> bytes:
     # The closing tag of a vasprun.xml is whole without its line break.
-    end = len(text) if text.endswith(b"</modeling>") else text.rfind(b"\n") + 1
-    yield text[:end], end
+    return text if text.endswith(b"</modeling>") else text[: text.rfind(b"\n") + 1]

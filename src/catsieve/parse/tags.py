@@ -42,7 +42,7 @@ def typed(word: bytes) -> Any:
     """A logical, an integer, a real or else text."""
     if word.lstrip(b"-").isdigit() and len(word) < 20:
         return int(word)
-    if word[:1] in b"-+.0123456789*":
+    if word.lstrip(b"-+.")[:1] in b"0123456789*" and word != b"--":
         return fortran.number(word)
     return _LOGICALS.get(word.strip(b".").upper(), word.decode("latin-1"))
 

@@ -12,12 +12,13 @@ import numpy as np
 
 from catsieve.parse import fortran
 from catsieve.parse.reading import KBAR_A3_IN_EV, Reading, Stack
-from catsieve.parse.stream import windows
+from catsieve.parse.stream import Text
 from catsieve.parse.tags import DISPERSION_OF_UNKNOWN_KIND
-from catsieve.parse.vasprun_header import read_header, varray
+from catsieve.parse.vasprun_header import HEADER_END, read_header, varray
 from catsieve.progress import Progress
 
 _STEP = b"<structure>"
+_ITERATION = b"<scstep>"
 _FREE_ENERGY = b'"e_fr_energy"'
 _ENERGIES = re.compile(
     rb'"e_fr_energy" *>([^<]*)</i>\s*<i name="e_wo_entrp" *>([^<]*)</i>\s*<i name="e_0_energy" *>([^<]*)</i>'
@@ -30,15 +31,22 @@ _DISPERSION_EV = 0.01
 
 
 def read_vasprun(path: Path, every_step: bool, progress: Progress) -> Reading:
-    scanner, start = None, 0
-    for text, limit in windows(path, progress):
-        if scanner is None:
-            reading, start = read_header(text)
-            scanner = _Scanner(reading, every_step)
-        start = max(scanner.scan(text, start, limit) - limit, 0)
-    assert scanner is not None
-    reading.finished = text[-100:].rstrip().endswith(b"</modeling>")
+    text = Text(path, progress)
+    reading, start = read_header(text.head(*HEADER_END))
+    scanner, done = _Scanner(reading, every_step), 0
+    for window, limit in text.windows(start, reading.n_atoms):
+        done = max(scanner.scan(window, done, limit) - limit, 0)
+    reading.finished = window.rstrip(b"\0").rstrip().endswith(b"</modeling>")
     return scanner.finish()
+
+
+def _next_step(text: bytes, start: int, end: int) -> int:
+    """A single byte is found many times faster than a word, and no "u" occurs among eigenvalues or iterations."""
+    while (at := text.find(b"u", start, end + 4)) >= 0:
+        if text.startswith(_STEP, at - 4):
+            return at - 4
+        start = at + 1
+    return -1
 
 
 class _Scanner:
@@ -52,31 +60,41 @@ class _Scanner:
         self.positions = Stack(self.n_atoms, 3, every_step)
         self.forces = Stack(self.n_atoms, 3, every_step)
         self.stress: bytes | None = None
-        self.iterations = self.last_iterations = 0
+        self.iterations = self.last_iterations = self.full_listings = 0
         self.scf: tuple[bytes, ...] | None = None
         self.seconds = 0.0
 
     def scan(self, text: bytes, start: int, limit: int) -> int:
         """Read the steps that start before `limit`, and return how far that led."""
-        while (mark := text.find(_STEP, start, limit)) >= 0:
-            self._absorb(text, start, mark)
-            start = self._read_step(text, mark)
-        self._absorb(text, start, limit)
+        last_loop = None
+        while (mark := _next_step(text, start, limit)) >= 0:
+            earlier, end = self.iterations, self._absorb(text, start, mark)
+            n_steps, after = len(self.rows), self._read_step(text, mark)
+            if len(self.rows) > n_steps and self.rows[-1][-1]:
+                last_loop = earlier, start, end
+            start = after
+        if last_loop:
+            self.last_iterations = last_loop[0] + text.count(_ITERATION, *last_loop[1:])
+        if limit < len(text):
+            end = self._absorb(text, start, limit)
+            self.iterations += text.count(_ITERATION, start, end) if self.scf is not None else 0
         return start
 
-    def _absorb(self, text: bytes, start: int, end: int) -> None:
-        """Count the SCF iterations of a stretch, and keep the energies of the last."""
-        first = text.find(b"<scstep>", start, end)
-        if first < 0:
-            return
-        if self.has_response:
+    def _absorb(self, text: bytes, start: int, end: int) -> int:
+        """Keep the energies of the last SCF iteration in a stretch, and return where the SCF loop ends."""
+        if self.has_response and self.full_listings < 2:
             # The response's iterations follow those of the ground state, whose first and last list every term.
-            terms = text.find(b'"alphaZ"', text.find(b"</scstep>", first, end) + 1 or end, end)
-            end = terms if terms >= 0 else end
-        self.iterations += text.count(b"<scstep>", first, end)
-        last = text.rfind(b"<scstep>", first, end)
-        energies = _ENERGIES.match(text, max(text.find(_FREE_ENERGY, last, last + 5000), 0))
-        self.scf = energies.groups() if energies else None
+            at = start
+            while self.full_listings < 2 and (at := text.find(b'"alphaZ"', at, end) + 1):
+                self.full_listings += 1
+            end = at or end
+        elif self.has_response:
+            return start
+        # No "y" occurs among eigenvalues.
+        if text.find(b"y", start, end + 2000) >= 0 and (last := text.rfind(_ITERATION, start, end)) >= 0:
+            energies = fortran.search(_ENERGIES, _FREE_ENERGY, text, last, last + 5000)
+            self.scf = energies.groups() if energies else ()
+        return end
 
     def _read_step(self, text: bytes, mark: int) -> int:
         """Add the step at `mark` if its energy was written; return where to go on."""
@@ -94,10 +112,10 @@ class _Scanner:
         else:
             forces = None
         at = text.find(_FREE_ENERGY, after)
-        while at >= 0 and text.find(b"<scstep>", after, at) >= 0:
+        while at >= 0 and text.find(_ITERATION, after, at) >= 0:
             after = text.find(b"</scstep>", at) + 1 or end
             at = text.find(_FREE_ENERGY, after)
-        energies = _ENERGIES.match(text, at) if at >= 0 and text.find(_STEP, mark + 1, at) < 0 else None
+        energies = _ENERGIES.match(text, at) if at >= 0 and _next_step(text, after, at) < 0 else None
         if energies is None:
             return mark + len(_STEP)
 
@@ -125,9 +143,8 @@ class _Scanner:
             free -= tags["PSTRESS"] * fortran.number(volume[1]) * KBAR_A3_IN_EV
         if not self.rows and not tags.get("IVDW") and free < scf_free - _DISPERSION_EV:
             tags["IVDW"] = DISPERSION_OF_UNKNOWN_KIND
-        self.rows.append((free, free + to_sigma0, enthalpy, self.iterations > 0 or not tags["ML_LMLFF"]))
-        self.last_iterations = self.iterations or self.last_iterations
-        self.iterations, self.scf = 0, None
+        self.rows.append((free, free + to_sigma0, enthalpy, self.scf is not None or not tags["ML_LMLFF"]))
+        self.iterations, self.full_listings, self.scf = 0, 0, None
 
     def finish(self) -> Reading:
         reading, n_steps = self.reading, len(self.rows)

@@ -11,6 +11,7 @@ from catsieve.parse.reading import Reading, label_of
 from catsieve.parse.result import KPoints
 from catsieve.parse.tags import normalised, typed
 
+HEADER_END = (b'name="initialpos"', b"</structure>")
 _VERSION = re.compile(rb'name="version"[^>]*> *(\d+\.\d+(?:\.\d+(?![A-Za-z\d]))?)')
 _SETTING = re.compile(r'<([iv]) (?:type="(.)[a-z]*" +)?name="(\w+) *"[^>]*>([^<]*)')
 _SPECIES = re.compile(rb"<rc><c> *(\d+)</c><c>([^<]*)</c><c>[^<]*</c><c>([^<]*)</c><c>([^<]*)</c>")
@@ -27,8 +28,8 @@ def read_header(text: bytes) -> tuple[Reading, int]:
         raise InputError("declares XML entities or a document type, which VASP never does and which are not expanded")
     if root < 0:
         raise InputError("does not begin as a vasprun.xml does, and has no complete step")
-    start = text.find(b'name="initialpos"')
-    end = text.find(b"</structure>", start) if start >= 0 else -1
+    start = text.find(HEADER_END[0])
+    end = text.find(HEADER_END[1], start) if start >= 0 else -1
     if end < 0:
         raise InputError("ends within its header, so it has no complete step")
     reading = Reading()
