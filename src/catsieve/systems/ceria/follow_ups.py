@@ -21,8 +21,10 @@ def follow_ups(space: Space, findings: Findings, closed: Set[str]) -> list[Pick]
     """References come as soon as they are of use. What a later result could make needless waits for the end."""
     ranked = {group: keys for group, keys in findings.ranked().items() if space.holds(known_state(keys[0]))}
     picks = [*_references(space, findings, ranked), *_unlabelled_starts(findings)]
-    if not ranked.keys() <= closed or any(space.group(m, s) not in closed for m in space.metals for s in space.sites):
+    searching = any(space.group(metal, site) not in closed for metal in space.metals for site in space.sites)
+    if searching and not _checks_have_begun(space, findings):
         return picks
+    ranked = {group: keys for group, keys in ranked.items() if group in closed}
     rivals = [*_escaped_starts(findings, ranked), *_other_spins(space, findings, ranked)]
     undecided = {state_of(pick.job.key) for pick in (*picks, *rivals) if pick.job not in findings.tried}
     waiting = {space.group(state.metal, state.site) for state in undecided if state}
@@ -45,10 +47,20 @@ def slab_reference(findings: Findings, key: str, method: Method) -> Seen | None:
     return seen if seen and not method.differences(method_of(seen.result.settings)) else None
 
 
+def _checks_have_begun(space: Space, findings: Findings) -> bool:
+    """A check in flight opens its group again, which must not hold up the checks of the other groups."""
+    for job in findings.tried:
+        if state := state_of(job.key):
+            likeliest = space.spins(state.metal, state.site, len(state.polarons))[:1]
+            first = findings.tried.get(Job(job.key))
+            at_once = first and first.outcome and first.outcome.verdict == "ambiguous"
+            if (job.variant and not at_once) or (space.config.spins == "winners" and state.spin not in likeliest):
+                return True
+    return False
+
+
 def _method(findings: Findings) -> Method | None:
-    known = (seen.result.settings for seen in findings.labels.values())
-    settings = getattr(findings, "settings", None) or next(known, None)
-    return method_of(settings) if settings else None
+    return next((method_of(seen.result.settings) for seen in findings.labels.values()), None)
 
 
 def _references(space: Space, findings: Findings, ranked: dict[str, list[str]]) -> Iterator[Pick]:

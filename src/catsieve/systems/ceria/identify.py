@@ -103,7 +103,7 @@ def identify(
         return replace(unlabelled, verdict="oxidation state changed", detail=detail)
     spin = _spin(metal, len(polarons), sizes_muB(moments_muB)[located.metal])
     found = State(symbol, site, adsorption.polarons(polarons)[0], spin)
-    verdict = _unchanged(found.key, asked) or _change(start, found)
+    verdict = verdict_on(found, asked)
     return replace(unlabelled, verdict=verdict, key=found.key, detail=f"{symbol} {len(polarons):+} on {site.name}")
 
 
@@ -127,9 +127,13 @@ def _unchanged(key: str, asked: str) -> str:
     return "as asked" if key == asked else "" if asked else "found"
 
 
-def _change(start: State | None, found: State) -> str:
+def verdict_on(found: State, asked: str) -> str:
+    """The largest way in which a state differs from the key asked for."""
+    start = state_of(asked)
     if start is None or start.metal != found.metal:
         return "found"
+    if found.key == asked:
+        return "as asked"
     if start.site is not found.site:
         return "site changed"
     if len(start.polarons) != len(found.polarons):

@@ -89,7 +89,7 @@ class Ceria(System):
                 groups |= dict.fromkeys(self._moves(best), group)
         return Pool(list(groups), list(groups.values()))
 
-    def follow_ups(self, findings: Findings, closed: Set[str]) -> Sequence[Pick]:
+    def follow_ups(self, findings: Findings, closed: Set[str], score: Score | None = None) -> Sequence[Pick]:
         return follow_ups(self.space, findings, closed)
 
     def _moves(self, state: State) -> list[str]:
