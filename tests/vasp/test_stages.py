@@ -144,7 +144,12 @@ def test_the_potcar_is_built_on_the_node_from_its_spec(bench, library, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("change", "words"), [({"command": "no-such-vasp"}, "not on PATH"), ({"potcar_library": "absent"}, "no POTCAR")]
+    ("change", "words"),
+    [
+        ({"command": "no-such-vasp"}, "not on PATH"),
+        ({"command": "env vasp_absent"}, "'vasp_absent' is not on"),
+        ({"potcar_library": "absent"}, "no POTCAR"),
+    ],
 )
 def test_a_node_that_cannot_run_vasp_says_why(bench, change, words):
     bench.config |= change

@@ -12,6 +12,7 @@ from catsieve.errors import CalculationError
 
 if TYPE_CHECKING:
     from catsieve.engines.vasp.supervise import Ending
+    from catsieve.parse import VaspRun
 
 _AFTER_A_BAD_STEP = {"POTIM", "Positive energy", "zpotrf"}
 # As the process reports it, and as a launcher such as mpirun passes it on.
@@ -20,12 +21,10 @@ _LAST_WORDS = 3
 
 
 def corrected(
-    folder: Path, before: Progress, after: Progress, ending: Ending, limit: int, converging: bool
+    folder: Path, before: Progress, after: Progress, ending: Ending, run: VaspRun | None, limit: int
 ) -> Progress:
-    """The next run of a stage that was at `before` and got to `after`. Raises CalculationError if none would help.
-
-    `converging` says that the run lacked nothing but more ionic steps.
-    """
+    """The next run of a stage that was at `before` and got to `after`. Raises CalculationError if none would help."""
+    converging = bool(run and run.finished and run.electronic_converged and ending.errors == ["Unconverged"])
     if not ending.handler and ending.returncode in _KILLED:
         ending = replace(ending, handler="restart", errors=["VASP was killed, perhaps for want of memory"])
     elif not ending.handler:
@@ -52,14 +51,15 @@ def corrected(
         after = replace(after, steps_done=0)
         actions.append(more_steps)
     # These two tags follow from the files that are kept.
-    tags.pop("ISTART", None)
+    if tags.pop("ISTART", None):
+        actions.append("start again")
     if tags.pop("ICHARG", None) == 2 or deleted or ending.kpoints:
         after = replace(after, keep=())
     return after.corrected(ending.handler, ending.errors, tags=tags, actions=actions, **changes)
 
 
 def _tags(actions: list[dict[str, Any]]) -> dict[str, Any]:
-    tags = {}
+    tags: dict[str, Any] = {}
     for action in (one["action"] for one in actions if one.get("dict") == "INCAR"):
         tags |= {**action.get("_set", {}), **dict.fromkeys(action.get("_unset", ()))}
     return {tag.upper(): value for tag, value in tags.items()}

@@ -1,6 +1,5 @@
 """What one parsed VASP run amounts to, for a job's own runs and for imported ones alike."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,7 @@ from ase.data import atomic_numbers
 
 from catsieve.engines.vasp.settings import fixed_of, settings_of, task_of
 from catsieve.parse import VaspRun, parse_run
-from catsieve.parse.stream import pieces
 from catsieve.records import Status, Structure
-
-_MODE = re.compile(rb"^ *(\d+) f(/i)? *=.* THz .* ([\d.]+) meV", re.MULTILINE)
 
 
 def facts_of(run: VaspRun) -> dict[str, Any]:
@@ -25,8 +21,8 @@ def facts_of(run: VaspRun) -> dict[str, Any]:
         steps = run.steps or parse_run(run.files[0], steps=True).steps
         assert steps is not None
         energy_eV, positions_A = float(steps.energy_sigma0_eV[0]), run.start_positions_A
-        if modes_eV := _vibrations_eV(run):
-            extras["vibrations_eV"] = modes_eV
+        if run.vibrations_eV is not None and len(run.vibrations_eV):
+            extras["vibrations_eV"] = [float(energy) for energy in run.vibrations_eV]
     structure = None
     if positions_A is not None and run.cell_A is not None:
         numbers = np.array([atomic_numbers.get(symbol, 0) for symbol in run.symbols])
@@ -69,10 +65,3 @@ def verdict(run: VaspRun) -> tuple[Status, str]:
     if task in ("relax", "cell") and not run.ionic_converged:
         return "unconverged", f"the relaxation did not meet EDIFFG = {run.tags.get('EDIFFG')} in {steps} steps"
     return "done", ""
-
-
-def _vibrations_eV(run: VaspRun) -> list[float]:
-    """From OUTCAR, highest first, imaginary modes negative. With NWRITE = 3 each is printed twice."""
-    outcars = [path for path in run.files if path.name.upper().startswith("OUTCAR")]
-    found = (mode for path in outcars for mode in _MODE.findall(b"".join(pieces(path, 1 << 22))))
-    return list({number: (-1 if imaginary else 1) * float(meV) / 1000 for number, imaginary, meV in found}.values())

@@ -18,11 +18,12 @@ from catsieve.engines.vasp.config import VaspConfig
 from catsieve.engines.vasp.corrections import corrected
 from catsieve.engines.vasp.facts import facts_of, verdict
 from catsieve.engines.vasp.inputs import atom_order, has_content, species_of, write_inputs
-from catsieve.engines.vasp.potcars import NO_LIBRARY, potcar_hashes, remove_potcar, write_potcar
+from catsieve.engines.vasp.potcars import potcar_hashes, remove_potcar, write_potcar
 from catsieve.engines.vasp.presets import Plan, plan
 from catsieve.engines.vasp.progress import Progress, Stop, enter, first_progress, load_progress
-from catsieve.engines.vasp.resume import in_recipe_order, reached, reseeded, restoring, run_in, stage_is_done
-from catsieve.errors import CalculationError
+from catsieve.engines.vasp.resume import in_recipe_order, lost_seed, reached, reseeded, restoring, run_in, stage_is_done
+from catsieve.engines.vasp.site import check_potentials, command_for
+from catsieve.errors import CalculationError, InputError
 from catsieve.parse import VaspRun
 from catsieve.records import Attempt, Recipe, Result, Status
 
@@ -51,7 +52,7 @@ class VaspJob:
         progress = first_progress(self.recipe)
         for source, found in self._attempts_before():
             if found.labels == progress.labels and np.array_equal(found.structure.numbers, progress.structure.numbers):
-                progress = found if found.phase == "planned" else self._go_on(source, found, run_in(source))
+                progress = found if found.phase == "planned" else self._taken_up(source, found)
                 for name in progress.keep:
                     if has_content(source / name):
                         shutil.copyfile(source / name, self.folder / name)
@@ -68,9 +69,13 @@ class VaspJob:
             record = folder / "job.json"
             previous = json.loads(record.read_bytes()).get("previous") if record.is_file() else ""
 
-    def _go_on(self, folder: Path, progress: Progress, run: VaspRun | None) -> Progress:
-        """What follows a run that needs no correction."""
-        after = reached(folder, progress, self.recipe, self._plan(progress), run)
+    def _taken_up(self, folder: Path, progress: Progress) -> Progress:
+        """What follows a run that no worker saw to its end."""
+        run = run_in(folder)
+        return self._go_on(progress, reached(folder, progress, self.recipe, self._plan(progress), run), run)
+
+    def _go_on(self, progress: Progress, after: Progress, run: VaspRun | None) -> Progress:
+        """What follows a run that began at `progress`, reached `after` and needs no correction."""
         if run is None or not stage_is_done(progress, self.recipe, run):
             return after
         if progress.stage + 1 < len(self.recipe.stages):
@@ -108,13 +113,13 @@ class VaspJob:
         clock = Clock(3600 * self.attempt.walltime_hours)
         with quietly():
             progress = self.write()
-            if progress.result is None and storage.has_outputs(self.folder):  # the user has run VASP here by hand
-                run = run_in(self.folder)
-                if self._is_final(progress, run):
+            if progress.result:
+                return
+            if storage.has_outputs(self.folder):  # the user has run VASP here by hand
+                if self._is_final(progress, run_in(self.folder)):
                     return
-                progress = self._prepare(self._go_on(self.folder, progress, run), progress.label)
-            if progress.result is None:
-                self._run_stages(progress, clock)
+                progress = self._prepare(self._taken_up(self.folder, progress), progress.label)
+            self._run_stages(progress, clock)
 
     def _run_stages(self, progress: Progress, clock: Clock) -> None:
         from catsieve.engines.vasp.supervise import handlers_for
@@ -132,37 +137,30 @@ class VaspJob:
                 stopped = bool(ending.stop or (run and run.stopped))
                 after = reached(self.folder, progress, self.recipe, self._plan(progress), run)
                 if not ending.handler and (stopped or stage_is_done(progress, self.recipe, run)):
-                    after = self._go_on(self.folder, progress, run)
-                elif ending.handler or after.keep:  # else VASP could not read the wavefunction, which is made again
-                    converging = bool(
-                        run and run.finished and run.electronic_converged and ending.errors == ["Unconverged"]
-                    )
-                    after = corrected(self.folder, progress, after, ending, self.config.max_corrections, converging)
+                    after = self._go_on(progress, after, run)
+                elif ending.handler or not (run and lost_seed(progress, self.recipe, run)):
+                    after = corrected(self.folder, progress, after, ending, run, self.config.max_corrections)
                 if stopped or clock.left_s < clock.margin_s:
                     return self._stop(start, progress, after, run, clock)
                 progress = self._prepare(after, progress.label)
-            except CalculationError as error:
-                status, reason = verdict(run) if run else ("failed", "")
-                unconverged = status == "unconverged"
-                reason = f"stage {progress.label}: {reason if unconverged else error}"
-                # Whoever asks for another try wants more steps.
-                after = replace(after, steps_done=0) if unconverged and not after.contcar else after
-                self._end(progress, after, run, "unconverged" if unconverged else "failed", reason, clock)
-                if unconverged:
-                    return None
-                raise CalculationError(reason) from None
+            except (CalculationError, InputError) as error:
+                return self._give_up(progress, after, run, str(error), clock)
+
+    def _give_up(self, progress: Progress, after: Progress, run: VaspRun | None, why: str, clock: Clock) -> None:
+        status, reason = verdict(run) if run else ("failed", "")
+        if status != "unconverged":
+            self._end(progress, after, run, "failed", f"stage {progress.label}: {why}", clock)
+            raise CalculationError(f"stage {progress.label}: {why}") from None
+        # Whoever asks for another try at a relaxation wants more steps.
+        after = after if after.contcar else replace(after, steps_done=0)
+        self._end(progress, after, run, status, f"stage {progress.label}: {reason}", clock)
 
     def _launch(self, progress: Progress, handlers: list[Any], clock: Clock) -> tuple[Ending, VaspRun | None]:
         from catsieve.engines.vasp.supervise import supervise
 
-        if not write_potcar(self.folder, species_of(self._plan(progress).potentials), self.config):
-            raise CalculationError(f"there is no POTCAR library on this machine. {NO_LIBRARY}")
-        # The Γ-only program's WAVECAR is of another format, so a job keeps to one program.
-        at_gamma = all(plan(self.config, self.recipe, stage).kpoints == (1, 1, 1) for stage in self.recipe.stages)
-        words = (self.config.gamma_command if at_gamma else None) or self.config.command
-        command = [word.replace("{cores}", str(self.attempt.cores)) for word in words]
-        if not shutil.which(command[0]):
-            raise CalculationError(f"'{command[0]}' is not on PATH. Load VASP's module, or correct engine.command.")
+        command = command_for(self.config, self.recipe, self.attempt.cores)
+        check_potentials(self.config, self.recipe, self.folder)
+        write_potcar(self.folder, species_of(self._plan(progress).potentials), self.config)
 
         def note(stop: Stop) -> None:
             replace(progress, phase="launched", stop=stop).save(self.folder)
@@ -191,6 +189,8 @@ class VaspJob:
                 f"{self.attempt.walltime_hours:g} hours are too few for {'this stage' if whole else 'one ionic step'}. "
                 "Give the launcher a longer wall time or more cores."
             )
+        if self.recipe.stages[after.stage].must_converge and after.steps_done > self._plan(after).tags["NSW"] > 0:
+            raise CalculationError(f"not converged in {after.steps_done} ionic steps, over several attempts")
         cause = "a STOPCAR" if run and run.stopped and not progress.stop else "the wall time"
         reason = f"stopped by {cause}; goes on in stage {after.label}, after {after.steps_done} of its ionic steps"
         self._end(progress, after, run, "continued", reason, clock)
@@ -204,14 +204,14 @@ class VaspJob:
         )
         if status == "done" and result.structure is not None:
             after = replace(after, structure=result.structure, moments_muB=result.moments_muB)
-        keep = after.keep if status in ("continued", "unconverged") else ()
+        keep = after.keep if status == "continued" else ()
         replace(after, phase="planned", keep=keep, result=result).save(self.folder)
         storage.tidy(self.folder, keep, bool(self.config.tags.get("LCHARG")))
 
     def read(self) -> Result | None:
         progress = load_progress(self.folder)
         if progress is None or progress.phase == "planned":
-            return progress and progress.result
+            return progress.result if progress else None
         run = run_in(self.folder)
         if run is None or not run.finished:
             return None
@@ -258,4 +258,5 @@ class VaspJob:
         }
         if progress.phase == "launched":
             facts["versions"] = {**facts.get("versions", {}), "custodian": metadata.version("custodian")}
-        return self.attempt.result(**facts | {"status": status, "reason": reason}, corrections=progress.corrections)
+        facts.update(status=status, reason=reason, corrections=progress.corrections)
+        return self.attempt.result(**facts)

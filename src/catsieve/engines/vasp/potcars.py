@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from catsieve.engines.vasp.config import VaspConfig
@@ -38,30 +37,37 @@ def read_potential(library: Path, name: str) -> bytes:
         raise InputError(f"{library} has neither POTCAR.{name} nor {name}/POTCAR. {NO_LIBRARY}")
     with zopen(path, mode="rb") as file:
         content = file.read()
-    if _names(content) != [name] or not re.search(rb"LEXCH\s*=\s*PE", content):
+    if _names(content) != (name,) or not re.search(rb"LEXCH\s*=\s*PE", content):
         raise InputError(f"{path} is not the whole PBE potential {name}. {NO_LIBRARY}")
     return content
 
 
-def write_potcar(folder: Path, names: Sequence[str], config: VaspConfig) -> bool:
-    """Give the folder its POTCAR, or else the POTCAR.spec that lists it. Returns whether it has a POTCAR."""
-    potcar, spec = folder / "POTCAR", folder / "POTCAR.spec"
-    if not potcar.is_file() or _names(potcar.read_bytes()) != list(names):
-        library = find_library(config)
-        if library is None:
-            potcar.unlink(missing_ok=True)
-            write_whole(spec, "".join(f"{name}\n" for name in names))
-            return False
-        write_whole(potcar, b"".join(read_potential(library, name) for name in names))
-    spec.unlink(missing_ok=True)
-    return True
+def names_in(folder: Path) -> tuple[str, ...]:
+    """The potentials in the folder's POTCAR; none if it has no such file."""
+    potcar = folder / "POTCAR"
+    return _names(potcar.read_bytes()) if potcar.is_file() else ()
+
+
+def write_potcar(folder: Path, names: tuple[str, ...], config: VaspConfig) -> None:
+    """Give the folder its POTCAR or, without a library, the POTCAR.spec that lists it."""
+    if names_in(folder) == names:
+        return
+    if library := find_library(config):
+        write_whole(folder / "POTCAR", b"".join(read_potential(library, name) for name in names))
+        (folder / "POTCAR.spec").unlink(missing_ok=True)
+    else:
+        _leave_spec(folder, names)
 
 
 def remove_potcar(folder: Path) -> None:
     """Leave its list in its place, so that a finished folder may be shared."""
-    if (potcar := folder / "POTCAR").is_file():
-        (folder / "POTCAR.spec").write_text("".join(f"{name}\n" for name in _names(potcar.read_bytes())))
-        potcar.unlink()
+    if names := names_in(folder):
+        _leave_spec(folder, names)
+
+
+def _leave_spec(folder: Path, names: tuple[str, ...]) -> None:
+    (folder / "POTCAR.spec").write_text("".join(f"{name}\n" for name in names))
+    (folder / "POTCAR").unlink(missing_ok=True)
 
 
 def potcar_hashes(folder: Path) -> dict[str, str]:
@@ -79,5 +85,5 @@ def _split(content: bytes) -> list[tuple[str, bytes]]:
     return [(" ".join(title[1].decode("latin-1").split()), one) for title, one in titled if title]
 
 
-def _names(content: bytes) -> list[str]:
-    return [title.split()[1] for title, _ in _split(content)]
+def _names(content: bytes) -> tuple[str, ...]:
+    return tuple(title.split()[1] for title, _ in _split(content))

@@ -41,7 +41,7 @@ def in_recipe_order(found: Structure, start: Structure, order: np.ndarray) -> St
 
 
 def stage_is_done(progress: Progress, recipe: Recipe, run: VaspRun | None) -> bool:
-    if run is None or (progress.stop == "hard" and not run.electronic_converged) or _lost_seed(progress, recipe, run):
+    if run is None or (progress.stop == "hard" and not run.electronic_converged) or lost_seed(progress, recipe, run):
         return False
     stage = recipe.stages[progress.stage]
     if verdict(run)[0] == "done":
@@ -50,7 +50,7 @@ def stage_is_done(progress: Progress, recipe: Recipe, run: VaspRun | None) -> bo
     return out_of_steps and not stage.must_converge and (bool(run.electronic_converged) or not stage.counts)
 
 
-def _lost_seed(progress: Progress, recipe: Recipe, run: VaspRun) -> bool:
+def lost_seed(progress: Progress, recipe: Recipe, run: VaspRun) -> bool:
     """VASP starts afresh, with a mere notice, from a WAVECAR that it cannot read."""
     return "WAVECAR" in _needed(progress, recipe) and run.tags.get("ISTART") == 0
 
@@ -84,7 +84,7 @@ def reached(folder: Path, progress: Progress, recipe: Recipe, plan: Plan, run: V
     """The same stage, from as far as the run in the folder has come."""
     stage = recipe.stages[progress.stage]
     progress = replace(progress, phase="planned", keep=("WAVECAR", *stage.carry))
-    if run is not None and _lost_seed(progress, recipe, run):
+    if run is not None and lost_seed(progress, recipe, run):
         return replace(progress, keep=())
     if run is None or not run.n_ionic_steps:
         return progress
