@@ -29,6 +29,11 @@ class Term:
     rough: bool = False
     """Irregular, like the noise, and so large or small together with it: DFT is rough, a learned potential smooth."""
 
+    @property
+    def wide(self) -> bool:
+        """Whether it holds reference energies, which differ between Methods and say nothing about structure."""
+        return not self.fitted and self.size_eV >= 1
+
 
 @dataclass(frozen=True, eq=False)
 class Features:

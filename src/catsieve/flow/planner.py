@@ -70,6 +70,7 @@ class _Search:
             [findings.energy_eV(self.ranked[group][0]) if group in self.ranked else np.inf for group in self.groups]
         )
         self.surrogate = Surrogate(system, findings, prior)
+        self._scored: set[str] = set()
         self.score = self._optimistic_eV if findings.labels else None
         seeds = np.random.SeedSequence([search.seed, len(findings.labels), len(findings.tried)]).spawn(2)
         pool = system.pool(findings, self.score, np.random.default_rng(seeds[0]))
@@ -96,16 +97,19 @@ class _Search:
         self.room = np.bincount(group[~self.field.pending & ~self.field.failed], minlength=len(self.groups))
         if search.stop and self.complete:
             self.room[self.contest.reachable >= search.confidence] = 0
-        # A sample of a large space may leave groups for a later round.
-        later = np.full(len(self.groups), not self.complete and self.room.any()) & ~np.isin(self.groups, pool.groups)
-        if search.stop and not self.complete:
-            left = np.maximum(search.patience - self._fruitless() - busy, 0)
-            self.room, later = np.minimum(self.room, left), later & (left > 0)
-        self.ended = (self.room == 0) & (busy == 0) & ~later
+        elif search.stop:
+            self.room = np.clip(search.patience - self._fruitless() - busy, 0, self.room)
+        self.ended = (self.room == 0) & (busy == 0)
 
     def picks(self, n: int) -> list[Pick]:
         confidence = self.search.confidence if self.search.stop and self.complete else None
-        return [self._pick(choice) for choice in self.contest.choose(n, self.room, confidence)]
+        room = self.room
+        if not self.complete:
+            # Groups whose sample the System has refined on the surrogate go before those that it drew blindly.
+            refined = self.field.group[[key in self._scored for key in self.keys]]
+            focused = room * np.isin(np.arange(len(room)), refined)
+            room = focused if focused.sum() >= n else room
+        return [self._pick(choice) for choice in self.contest.choose(n, room, confidence)]
 
     def why_finished(self) -> str:
         search = self.search
@@ -129,6 +133,7 @@ class _Search:
         return (candidate.group if candidate else None) or ""
 
     def _optimistic_eV(self, keys: Sequence[str]) -> np.ndarray:
+        self._scored.update(keys)
         mean_eV, sigma_eV = self.surrogate.predict(keys)
         return mean_eV - OPTIMISM * sigma_eV
 

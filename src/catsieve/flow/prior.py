@@ -36,7 +36,7 @@ class CheapEnergies:
     """Energies of a System that has the campaign's descriptors, though perhaps other metals.
 
     A process of their own interpolates them. What its wide terms hold (atomic reference energies, which differ
-    between codes by hundreds of eV) is dropped, and the rest is one more descriptor.
+    between codes by hundreds of eV) is dropped, and what the rest adds to the System's own guess is one more descriptor.
     """
 
     def __init__(self, system: System, energies_eV: Mapping[str, float], source: str) -> None:
@@ -45,7 +45,7 @@ class CheapEnergies:
         keys = [keys[index] for index in np.random.default_rng(0).permutation(len(keys))[:MAX_LABELS]]
         features = system.describe(keys)
         self._names = features.names
-        self._process = gp.fit(features.values, np.array([energies_eV[key] for key in keys]), features.terms)
+        self._process = gp.fit_robustly(features.values, np.array([energies_eV[key] for key in keys]), features.terms)
         self._known_eV: dict[str, float] = {}
 
     def extend(self, keys: Sequence[str], features: Features) -> Features:
@@ -68,11 +68,11 @@ class CheapEnergies:
 
     def _local_eV(self, keys: Sequence[str], values: np.ndarray) -> np.ndarray:
         posterior, rows = self._process.beside(values)
-        wide = np.array([not term.fitted and not term.weight for term in self._process.terms])
+        wide = np.array([term.wide for term in self._process.terms])
         given_eV = np.array([self._energies_eV.get(key, np.nan) for key in keys])
         missing = np.isnan(given_eV)
         given_eV[missing] = posterior.mean(rows[missing])
-        return given_eV - posterior.mean(rows, wide)
+        return given_eV - posterior.mean(rows, wide) - posterior.kernel.guess[rows]
 
 
 def load_prior(ledger: Ledger, calculate: bool = True, progress: Progress = silent) -> CheapEnergies | None:

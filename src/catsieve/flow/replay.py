@@ -49,6 +49,15 @@ class Replay:
     """For random picks, the median calculations until one, two, … all groups have theirs."""
     stop: str
 
+    def sentences(self) -> list[str]:
+        """The outcome, for people."""
+        found = f" All were found after {self.all_found_after:,} calculations." if self.all_found_after else ""
+        return [
+            f"Asked for {len(self.order):,} of {self.candidates:,} structures. {self.stop}",
+            f"{self.groups_right} of {len(self.groups)} groups have their minimum.{found}",
+            f"Random picks need {self.random_found_after[-1]:,} for all groups.",
+        ]
+
 
 class TableSpace(ClusterSystem):
     """A table's System with the table's structures as its whole space. It holds no energy."""
@@ -92,6 +101,8 @@ class Replayer:
     def prior(self, source: str, progress: Progress = silent) -> Prior | None:
         """An energy table's path, or an ASE calculator."""
         if Path(source).is_file():
+            if Path(source).samefile(self.given.table.path):
+                raise InputError(f"--prior: {source} is the table to be searched. Give other, cheaper energies.")
             return from_table(source)
         if source.lower() not in NAMED and ":" not in source:
             raise InputError(f"--prior: '{source}' is neither a file nor a calculator. {nearest(source, NAMED)}")

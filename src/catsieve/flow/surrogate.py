@@ -8,6 +8,7 @@ import numpy as np
 
 from catsieve.features import Features
 from catsieve.learn import gp
+from catsieve.progress import Progress, silent
 from catsieve.records import Findings
 from catsieve.systems.base import System
 
@@ -32,7 +33,7 @@ class Surrogate:
         # A System need not describe an empty list, so one key always goes along.
         features = self.describe([*keys, *bounds_eV] or system.examples()[:1])
         energies_eV = np.array([findings.energy_eV(key) for key in keys])
-        self.process = gp.fit(features.values[: len(keys)], energies_eV, features.terms)
+        self.process = gp.fit_robustly(features.values[: len(keys)], energies_eV, features.terms)
         if keys and bounds_eV:
             self.process = self.process.bounded(features.values[len(keys) :], np.array(list(bounds_eV.values())))
 
@@ -60,7 +61,12 @@ class HeldOut:
 
 
 def held_out(
-    system: System, findings: Findings, prior: Prior | None = None, folds: int = 5, seed: int = 0
+    system: System,
+    findings: Findings,
+    prior: Prior | None = None,
+    folds: int = 5,
+    seed: int = 0,
+    progress: Progress = silent,
 ) -> HeldOut | None:
     """Cross-validation with whole families held out; None with fewer than two families."""
     keys = sorted(findings.labels)
@@ -76,11 +82,14 @@ def held_out(
     group_of = {key: group for group, ranked in enumerate(findings.ranked().values()) for key in ranked}
     groups, true_eV = np.array([group_of[key] for key in keys]), np.array([findings.energy_eV(key) for key in keys])
     predicted_eV, sigma_eV, baseline_eV = np.empty((3, len(keys)))
-    wide = [term for term in features.terms if not term.fitted]
-    for held in (fold == one for one in np.unique(fold)):
+    wide = [term for term in features.terms if term.wide]
+    for number in range(fold.max() + 1):
+        progress("Validating", number, fold.max() + 1)
+        held = fold == number
         seen = np.sort(rng.permutation(np.flatnonzero(~held))[:MAX_LABELS])
         values, energies_eV = features.values[seen], true_eV[seen]
-        predicted_eV[held], sigma_eV[held] = gp.fit(values, energies_eV, features.terms).predict(features.values[held])
+        process = gp.fit_robustly(values, energies_eV, features.terms)
+        predicted_eV[held], sigma_eV[held] = process.predict(features.values[held])
         trend_eV = gp.fit(values, energies_eV, wide, noise=0.2).predict(features.values[held])[0]
         counts, sums_eV = (
             np.bincount(groups[seen], one, groups.max() + 1)[groups[held]] for one in (None, energies_eV)

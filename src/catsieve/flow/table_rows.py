@@ -1,7 +1,7 @@
 """The rows of an energy table as the results of a search."""
 
 from catsieve.errors import InputError
-from catsieve.records import Outcome, Result, Seen
+from catsieve.records import Findings, Outcome, Result, Seen
 from catsieve.systems.clusters.keys import formula_of
 from catsieve.systems.clusters.space import group_name
 from catsieve.systems.clusters.table import EnergyTable
@@ -28,5 +28,13 @@ def lowest_rows(given: EnergyTable) -> dict[str, int]:
 def seen_in(given: EnergyTable, row: int, group: str) -> Seen:
     """One row as a converged result."""
     key, energy_eV = given.keys[row], float(given.energies_eV[row])
-    result = Result(f"row-{row}", "done", {"engine": "table"}, key=key, energy_eV=energy_eV)
+    result = Result(
+        f"row-{row}", "done", {"engine": "table"}, key=key, energy_eV=energy_eV, source=given.table.place(row)
+    )
     return Seen(result, Outcome("as asked", key, group))
+
+
+def findings_in(given: EnergyTable) -> Findings:
+    """Every distinct structure of the table as a label."""
+    groups = groups_of(given)
+    return Findings({key: seen_in(given, row, groups[key]) for key, row in lowest_rows(given).items()})

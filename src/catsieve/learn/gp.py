@@ -17,6 +17,8 @@ SHARED_SPREAD = 0.4
 ROUGH_SPREAD = 0.7
 OWN_SPREAD = 0.6
 WIDENING = 0.5
+OUTLIER_SIGMAS = 4.5
+OUTLIER_ROUNDS = 4
 MAX_SHIFT = 6.0
 MAX_STEPS = 25
 # A few dozen sizes are well determined by this many rows, and the cost grows with the cube.
@@ -149,6 +151,12 @@ class Posterior:
         covariance += self.sizes.noise**2 * np.eye(sets.shape[1]) - explained @ explained.swapaxes(1, 2)
         return self._level + self.kernel.guess[sets] + explained @ self._whitened, covariance, explained
 
+    def left_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each target less its prediction from all the others, and the variance of that difference."""
+        root = lapack.dtrtri(self._factor, lower=True)[0]
+        variance = 1 / np.einsum("ij,ij->j", root, root)
+        return self._whitened @ root * variance, variance
+
     def _chunks(self, rows: np.ndarray) -> list[slice]:
         step = CHUNK_CELLS // max(len(self.rows), 1)
         return [slice(start, start + step) for start in range(0, len(rows), step)]
@@ -219,3 +227,19 @@ def fit(values: np.ndarray, y: np.ndarray, terms: Sequence[Term], noise: float =
     y = np.asarray(y, dtype=float)
     sizes = fit_sizes(Kernel(values, terms), np.arange(len(y)), y, noise)
     return GaussianProcess(values, y, np.zeros(len(y)), tuple(terms), sizes)
+
+
+def fit_robustly(values: np.ndarray, y: np.ndarray, terms: Sequence[Term]) -> GaussianProcess:
+    """Like `fit`, but a target that nothing explains, such as a mislabelled one, counts only as far as it is off."""
+    kernel, rows, doubt = Kernel(values, terms), np.arange(len(y)), np.zeros(len(y))
+    sizes = fit_sizes(kernel, rows, y)
+    for _ in range(OUTLIER_ROUNDS if len(y) else 0):
+        errors, variance = Posterior(kernel, sizes, rows, y, doubt).left_out()
+        surprise = np.abs(errors) / np.sqrt(variance)
+        # One bad target makes its neighbours look bad too, so only the worst go in each round.
+        outliers = surprise > max(OUTLIER_SIGMAS, 0.85 * surprise.max())
+        if not outliers.any():
+            break
+        doubt[outliers] += errors[outliers] ** 2
+        sizes = fit_sizes(kernel, rows[doubt == 0], y[doubt == 0])
+    return GaussianProcess(values, y, doubt, tuple(terms), sizes)

@@ -1,0 +1,70 @@
+"""The `train` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from catsieve.cli.output import AsJson, MethodName, Seed, note, number, print_json, print_table, progress, say
+
+app = typer.Typer()
+SURPRISES_SHOWN = 10
+
+
+@app.command()
+def train(
+    source: Annotated[Path, typer.Argument(metavar="DIR_OR_TABLE", help="A campaign folder or an energy table.")],
+    predict: Annotated[Path | None, typer.Option(metavar="TABLE", help="Predict this table's rows instead.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="The table with its predictions; else a page of figures."),
+    ] = None,
+    method: MethodName = None,
+    folds: Annotated[int, typer.Option(min=2, max=1000, help="Folds of the cross-validation.")] = 5,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Test the surrogate with whole clusters or metals held out, or predict the rows of a table."""
+    from catsieve.lab.export import TABLE_ENDINGS, check_output
+
+    if output:
+        check_output(output, TABLE_ENDINGS if predict else (".html", ".htm"), source, predict)
+    if predict:
+        _predict(source, predict, output, method, as_json)
+    else:
+        _validate(source, output, method, folds, seed, as_json)
+
+
+def _validate(source: Path, page: Path | None, method: str | None, folds: int, seed: int, as_json: bool) -> None:
+    from catsieve.flow.train import validate
+
+    with progress() as update:
+        found = validate(source, method, folds, seed, update)
+    if as_json:
+        print_json(found)
+    else:
+        say("\n".join(filter(None, [found.caveat, *found.sentences()])))
+    for surprise in found.surprises[:SURPRISES_SHOWN]:
+        note(f"{surprise.source} lies {surprise.error_eV:+.2f} eV from its prediction. `catsieve audit` says more.")
+    if page:
+        from catsieve.report.page import write_page
+        from catsieve.report.replay import validation_section
+
+        write_page(page, f"The surrogate on {source.name}", [validation_section(found)])
+        note(f"Wrote {page}")
+
+
+def _predict(source: Path, table: Path, output: Path | None, method: str | None, as_json: bool) -> None:
+    from catsieve.flow.train import predict
+
+    with progress() as update:
+        found = predict(source, table, output, method, update)
+    if found.caveat:
+        note(found.caveat)
+    if as_json:
+        print_json(found)
+    elif not output:
+        rows = zip(found.keys, map(number, found.predicted_eV), map(number, found.sigma_eV), strict=True)
+        print_table(("Key", "Predicted (eV)", "Sigma (eV)"), rows)
+    if output:
+        note(f"Wrote {output}")
