@@ -1,0 +1,1 @@
+"""The analyses of published studies, applied to a campaign's results."""

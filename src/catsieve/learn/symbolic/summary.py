@@ -1,0 +1,123 @@
+"""A search with some rows held out, and what it found in plain values."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.preprocessing import StandardScaler
+
+from catsieve.learn.symbolic.algebra import tidy
+from catsieve.learn.symbolic.fitting import Fit
+from catsieve.learn.symbolic.printing import to_latex, to_text
+from catsieve.learn.symbolic.regressor import SEARCH_ROWS, MachineScientist, refitted, spread
+from catsieve.learn.symbolic.trees import name_constants
+from catsieve.learn.validation import Scores, random_splits, replicate_groups
+from catsieve.progress import Progress, silent
+
+SHOWN_DIGITS = 4
+SHOWN_SAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Formula:
+    expression: str
+    """In SymPy's syntax, with the constants filled in."""
+    latex: str
+    text: str
+    """Rounded, for people."""
+    complexity: int
+    """Nodes in the tree."""
+    constants: int
+    description_length: float
+    bic: float
+    rmse: float
+    """On the rows that its constants were fitted to."""
+
+    @staticmethod
+    def of(found: Fit, names: Sequence[str], rows: int) -> "Formula":
+        spellings = to_text(found, names), to_latex(found, names), to_text(found, names, SHOWN_DIGITS)
+        return Formula(
+            *spellings, len(found.tree), len(found.values), found.length, found.bic, (found.sse / rows) ** 0.5
+        )
+
+
+@dataclass(frozen=True)
+class Trade(Formula):
+    """A formula on the front of error against complexity."""
+
+    held_out_rmse: float
+    """With constants fitted to the searched rows only."""
+
+
+@dataclass(frozen=True)
+class Sampled:
+    text: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Equation(Formula):
+    """The formula of the shortest description on all rows, among those that the search found on four fifths."""
+
+    held_out: Scores
+    """Of the formula and constants chosen without those rows; NaN if it is undefined at one of them."""
+    held_out_rows: list[int]
+    front: list[Trade]
+    samples: list[Sampled]
+    spread: float
+    """The standard deviation over sampled formulas at the held-out rows, as a root mean square."""
+    rounds: int
+    steps: int
+    interrupted: bool
+    warnings: list[str]
+
+
+@np.errstate(all="ignore")
+def find_equation(
+    x: np.ndarray,
+    y: np.ndarray,
+    names: Sequence[str],
+    scientist: MachineScientist,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Equation:
+    """Search four fifths of the rows, keeping equal rows together; score on the rest; refit the constants to all."""
+    [(train, test)] = random_splits(replicate_groups(StandardScaler().fit_transform(x)), 1, seed=seed)
+    scientist.fit(x[train], y[train], progress)
+    errors = {found.tree: Scores.of(y[test], found.predict(x[test])).rmse for found in scientist.front_}
+    front = refitted(scientist.front_, x, y)
+    best = min(front, key=lambda found: found.length)
+    held_out = Scores.of(y[test], scientist.formula_.predict(x[test]))
+    return Equation(
+        **vars(Formula.of(best, names, len(y))),
+        held_out=held_out,
+        held_out_rows=test.tolist(),
+        front=[Trade(**vars(Formula.of(f, names, len(y))), held_out_rmse=errors.get(f.tree, np.nan)) for f in front],
+        samples=_commonest(scientist.samples_, names),
+        spread=float(np.sqrt(np.mean(spread(scientist.samples_, x[test[:SEARCH_ROWS]]) ** 2))),
+        rounds=scientist.n_rounds_,
+        steps=scientist.n_steps_,
+        interrupted=scientist.interrupted_,
+        warnings=_doubts(held_out, (scientist.formula_.sse / len(train)) ** 0.5, float(y.std())),
+    )
+
+
+def _commonest(samples: Sequence[Fit], names: Sequence[str]) -> list[Sampled]:
+    """Spellings of one formula count together."""
+    forms = {sample.tree: sample for sample in samples}
+    form_of = {tree: name_constants(tidy(sample.tokens, expand=True), share=False)[0] for tree, sample in forms.items()}
+    examples = {form_of[sample.tree]: sample for sample in sorted(forms.values(), key=lambda sample: -sample.length)}
+    counts = Counter(form_of[sample.tree] for sample in samples).most_common(SHOWN_SAMPLES)
+    return [Sampled(to_text(examples[form], names, SHOWN_DIGITS), count / len(samples)) for form, count in counts]
+
+
+def _doubts(held_out: Scores, training_rmse: float, deviation: float) -> list[str]:
+    if not np.isfinite(held_out.rmse):
+        return ["The search's best formula is undefined at a held-out row. Do not trust it beyond the rows given."]
+    if held_out.rmse >= 0.95 * deviation and not held_out.r2 > 0.1:
+        return ["On held-out rows the formula does little better than a constant, or worse. It explains nothing."]
+    if held_out.rmse > 2 * training_rmse + 1e-6 * deviation:
+        ratio = held_out.rmse / training_rmse
+        return [f"The held-out error is {ratio:.3g} times the training error. Prefer a smaller formula, or add rows."]
+    return []

@@ -1,0 +1,199 @@
+"""Sections for the interpretable models and for formulas."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from catsieve.flow.protocols.ceria import Refit, Study, TwoStageFormula
+from catsieve.learn.interpretable.protocol import FOREST, NET, Analysis, Selection
+from catsieve.learn.symbolic.summary import Equation
+from catsieve.report import model_plots
+from catsieve.report.blocks import Block, Grid, Plot, Section, Text
+
+_ADSORPTION = "adsorption energy (eV)"
+
+
+def study_sections(study: Study, results: Sequence[str] | None = None) -> list[Section]:
+    """The ceria study's analysis. `results` holds the id of the calculation behind each key."""
+    sections = analysis_sections(study.analysis, _ADSORPTION, "metal", results, study.notes, "Calculated")
+    if study.two_stage:
+        sections.append(_two_stage_section(study.two_stage, study.analysis.y, results))
+    if study.published:
+        sections.append(_published_section(study.published, study.analysis.y, results))
+    return sections
+
+
+def score_grid(analysis: Analysis, group: str | None) -> Grid:
+    columns = ["Model", "RMSE, 5-fold", "MAE, 5-fold", "R², 5-fold"]
+    columns += [f"{error}, {group} left out" for error in ("RMSE", "MAE") if analysis.groups]
+    rows = [
+        [m.name, m.five_fold.rmse, m.five_fold.mae, m.five_fold.r2]
+        + ([m.group_out.rmse, m.group_out.mae] if m.group_out else [])
+        for m in analysis.models
+    ]
+    caption = f"Held-out errors on {len(analysis.y):,} rows, {analysis.distinct_rows:,} of them distinct."
+    return Grid(columns, rows, caption, _decimals(analysis.model(analysis.best).five_fold.rmse))
+
+
+def analysis_sections(
+    analysis: Analysis,
+    quantity: str,
+    group: str | None,
+    results: Sequence[str] | None = None,
+    notes: Sequence[str] = (),
+    observed: str = "Observed",
+) -> list[Section]:
+    """Errors, parity and learning curves; then selection and importance. `quantity` names the target and its unit."""
+    method = "Rows with equal features stay on one side of every split, and each model makes its choices inside the "
+    method += f"folds. The lowest five-fold error is that of: {analysis.best}."
+    errors: list[Block] = [*map(Text, notes), Text(method), score_grid(analysis, group)]
+    for model in map(analysis.model, dict.fromkeys((NET, FOREST, analysis.best))):
+        name = model.name.lower().replace(" ", "-")
+        for predicted, how, suffix in (
+            (model.predicted, "five folds", ""),
+            (model.group_out_predicted, f"each {group} left out", "-group-out"),
+        ):
+            if predicted is not None:
+                plot = model_plots.parity(
+                    analysis.y, predicted, quantity, None, results, f"parity-{name}{suffix}", observed
+                )
+                errors.append(_titled(plot, f"{model.name}, {how}"))
+        if model.learning_curve:
+            curve = model_plots.learning_curve(model.learning_curve, quantity, f"learning-curve-{name}")
+            errors.append(_titled(curve, model.name))
+    return [
+        Section("Interpretable models", errors),
+        Section("Which features matter", _feature_blocks(analysis, quantity, group)),
+    ]
+
+
+def equation_section(found: Equation, target: str, notes: Sequence[str] = ()) -> Section:
+    sizes = [member.complexity for member in found.front]
+    errors = {"rmse": [m.rmse for m in found.front], "held_out_rmse": [m.held_out_rmse for m in found.front]}
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        for values, label in zip(errors.values(), ("All rows", "Held-out rows"), strict=True):
+            axes.plot(sizes, values, marker="o", markersize=4, label=label)
+        axes.axvline(found.complexity, color="0.5", linewidth=0.8)
+        axes.set(xlabel="Nodes in the formula", ylabel=f"RMSE of {target}", yscale="log")
+        axes.legend()
+
+    caption = "Error against complexity. The line marks the shortest description."
+    return Section(
+        "Formula",
+        [
+            *(Text(warning, warning=True) for warning in found.warnings),
+            *map(Text, notes),
+            Text(f"{target} = {found.text}"),
+            Grid(("Syntax", "Formula"), [("SymPy", found.expression), ("LaTeX", found.latex)]),
+            Text(
+                f"RMSE {found.rmse:.3g} on all rows and {found.held_out.rmse:.3g} on the {found.held_out.count} that "
+                f"the search did not see, where the sampled formulas differ by {found.spread:.2g}."
+            ),
+            Plot("equation-front", caption, {"nodes": sizes, **errors}, draw),
+            Grid(
+                ("Nodes", "RMSE", "Held-out RMSE", "Description length", "Formula"),
+                [(m.complexity, m.rmse, m.held_out_rmse, m.description_length, m.text) for m in found.front],
+                digits=_decimals(found.rmse),
+            ),
+            Grid(("Share", "Formula"), [(s.share, s.text) for s in found.samples], "The formulas sampled most.", 2),
+        ],
+    )
+
+
+def _decimals(error: float) -> int:
+    return int(np.clip(2 - np.floor(np.log10(error + 1e-30)), 2, 12))
+
+
+def _titled(plot: Plot, title: str) -> Plot:
+    return replace(plot, caption=f"{title}. {plot.caption}")
+
+
+def _feature_blocks(analysis: Analysis, quantity: str, group: str | None) -> list[Block]:
+    selection = analysis.selection
+    steps = [
+        (step, name, "yes" if name in selection.kept else "no", selection.share_of_folds.get(name, 0.0))
+        for step, name in enumerate(selection.order, 1)
+    ]
+    rankings = (
+        (
+            analysis.importance,
+            f"Rise in RMSE of {quantity}",
+            "What the random forest loses on held-out rows when a feature is shuffled. Features that move together "
+            "stand in for each other, so each may look unimportant.",
+            "importance-random-forest",
+        ),
+        (
+            analysis.net_terms,
+            f"Change in {quantity} per standard deviation",
+            f"The Elastic Net (α = {analysis.net_alpha:.2g}) keeps {len(analysis.net_terms)} of "
+            f"{analysis.secondary_features} secondary features.",
+            "importance-elastic-net",
+        ),
+    )
+    return [
+        _selection_plot(selection, quantity, group),
+        Grid(("Step", "Feature", "Kept", "Share of folds that kept it"), steps, "The selection on all rows.", 1),
+        *(
+            model_plots.importance(list(values), np.array(list(values.values())), *words)
+            for values, *words in rankings
+            if values
+        ),
+    ]
+
+
+def _selection_plot(selection: Selection, quantity: str, group: str | None) -> Plot:
+    counts = list(range(1, len(selection.rmse) + 1))
+    curves = {"five_fold_rmse": selection.rmse}
+    if selection.group_out_rmse:
+        curves["group_out_rmse"] = selection.group_out_rmse
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        for values, label in zip(curves.values(), ("Five folds", f"Each {group} left out"), strict=False):
+            axes.plot(counts, values, marker="o", label=label)
+        axes.set(xlabel="Features selected", ylabel=f"Held-out RMSE of {quantity}", xticks=counts, ylim=(0, None))
+        axes.legend()
+
+    caption = "Sequential selection for the random forest. Each fold chose its features from its own training rows."
+    return Plot("feature-selection", caption, {"features": counts, **curves}, draw, (5.2, 3.6))
+
+
+def _two_stage_section(found: TwoStageFormula, y: np.ndarray, results: Sequence[str] | None) -> Section:
+    rows = found.held_out_rows
+    ids = results and [results[row] for row in rows]
+    terms = [(name, f.text, f.expression, f.latex) for name, f in (("E_M", found.metal), ("E_Ox", found.oxide))]
+    return Section(
+        "A formula in two stages",
+        [
+            Text(
+                "E_ads ≈ E_M + E_Ox, in eV. E_Ox is fitted to what E_M leaves, and is 0 without a polaron. The "
+                "held-out states belong to metals that the search saw, so their error says nothing about another metal."
+            ),
+            Grid(("Term", "Formula", "SymPy", "LaTeX"), terms),
+            model_plots.parity(y[rows], found.predicted, _ADSORPTION, None, ids, "parity-two-stage"),
+        ],
+    )
+
+
+def _published_section(refit: Refit, y: np.ndarray, results: Sequence[str] | None) -> Section:
+    fits = [("none", refit.training, refit.constants), *((f.metal, f.scores, f.constants) for f in refit.left_out)]
+    summary = f"RMSE {refit.training.rmse:.3g} eV on the fitted states and {refit.five_fold.rmse:.3g} eV in five folds"
+    summary += f"; {refit.metal_out.rmse:.3g} eV with each metal left out." if refit.metal_out else "."
+    return Section(
+        "The published formula, refitted",
+        [
+            Text(f"The form is that of Geiger et al. (2022); the constants are fitted to these energies. {summary}"),
+            Grid(("Term", "SymPy"), [("E_M", refit.metal), ("E_Ox", refit.oxide)]),
+            Grid(
+                ("Metal left out", "RMSE (eV)", *refit.constants),
+                [(name, scores.rmse, *(f"{c:.4g}" for c in constants.values())) for name, scores, constants in fits],
+                "Errors are on the metal left out. Many sets of constants fit about equally well: read no physics into "
+                "one that changes from row to row.",
+            ),
+            model_plots.parity(y, refit.predicted, _ADSORPTION, None, results, "parity-published-formula"),
+        ],
+    )
