@@ -75,10 +75,10 @@ def _read_path(config: PathConfig, species: Mapping[str, Molecule]) -> ReactionP
 
 
 def _read_step(text: str, species: Mapping[str, Molecule]) -> Step:
-    sides = [_read_side(side, species) for side in text.translate(_TYPOGRAPHY).split("->")]
-    if len(sides) != 2:
+    halves = text.translate(_TYPOGRAPHY).split("->")
+    if len(halves) != 2:
         raise InputError("write it with one arrow, as in 'CO2* + H+ + e- -> HCOO*'.")
-    left, right = sides
+    left, right = sides = [_read_side(half, species) for half in halves]
     held = [[name for name in side if name.endswith("*")] for side in sides]
     if any(len(names) != 1 or side[names[0]] != 1 for names, side in zip(held, sides, strict=True)):
         raise InputError("each side needs the cluster exactly once, bare as * or with an adsorbate as in CO2*.")

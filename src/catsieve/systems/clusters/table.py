@@ -7,7 +7,7 @@ import numpy as np
 from ase.data import chemical_symbols
 
 from catsieve.errors import InputError, nearest
-from catsieve.systems.clusters.config import ClustersConfig, ShapeConfig
+from catsieve.systems.clusters.config import NON_METALS, ClustersConfig, ShapeConfig
 from catsieve.systems.clusters.keys import BARE, Decoded
 from catsieve.systems.clusters.shape import SITE_WIDTH
 from catsieve.systems.clusters.system import ClusterSystem
@@ -72,6 +72,8 @@ def _elements(table: Table, row: int, text: str) -> list[str]:
 def _own_config(table: Table, symbols: dict[int, list[str]]) -> ClustersConfig:
     metals: set[str] = set()
     for row, elements in symbols.items():
+        for symbol in sorted(set(elements).intersection(NON_METALS)):
+            raise InputError(f"{table.place(row, 'arrangement')}: {symbol} is not a metal. List the cluster alone.")
         if len(metals := metals.union(elements)) > 3:
             raise InputError(
                 f"{table.place(row, 'arrangement')}: this makes {', '.join(sorted(metals))}, more than three metals. "
