@@ -7,7 +7,7 @@ import uuid
 from pathlib import Path
 
 from catsieve.campaign.folder import Campaign
-from catsieve.flow import job
+from catsieve.flow import job, pulse
 from catsieve.flow.ledger import Ledger
 from catsieve.flow.processes import end_programs_of
 from catsieve.records import Attempt, Pick, Result, Status
@@ -22,7 +22,7 @@ def claim(ledger: Ledger, pick: Pick, launcher: str) -> Attempt:
     recipe = job.read_attempt(previous).recipe if previous else campaign.system.recipe(pick.job, pick.start)
     folder = _new_folder(campaign, pick.job.key, {result.source for result in earlier})
     attempt = Attempt(
-        id=uuid.uuid4().hex[:16],
+        id=f"a{uuid.uuid4().hex[-15:]}",  # with a letter first, no spreadsheet takes it for a number
         job=pick.job,
         recipe=recipe,
         engine=campaign.config.engine.model_dump(mode="json"),
@@ -53,14 +53,23 @@ def in_flight(ledger: Ledger) -> list[Attempt]:
     return sorted(waiting.values(), key=lambda attempt: attempt.claimed_at_s)
 
 
-def close(campaign: Campaign, attempt: Attempt, status: Status, reason: str) -> Result:
-    """Store the end of an attempt whose job is gone. Its folder is read first, in case it finished."""
-    folder = campaign.folder / attempt.source
-    end_programs_of(attempt.id)
-    result = job.read_result(folder) if (folder / job.RECORD).exists() else None
+def close(campaign: Campaign, attempt: Attempt, status: Status, reason: str, held_cores: bool = True) -> Result:
+    """Store the end of an attempt whose job is gone. Its folder is read first, in case it finished.
+
+    `held_cores` is False for a job that is thought never to have left the queue; if so, it costs no core-hours.
+    """
+    folder, result = campaign.folder / attempt.source, None
+    state = job.read_state(folder)
+    if state is None or state.began_in(folder):  # the programs of a copied campaign are the original's
+        end_programs_of(attempt.id)
+    if (folder / job.RECORD).exists() and (result := job.read_result(folder)) is None:
+        pulse.give_up(folder, status, reason)
     if result is None:
+        begun = pulse.has_begun(folder)
+        status = "lost" if begun and status == "released" else status
         # Nobody saw how long a lost job ran, so it is charged all that it reserved.
-        cost = attempt.reserved_core_hours if status == "lost" else job.core_hours_held(folder, attempt)
+        in_full = status == "lost" and (begun or held_cores)
+        cost = attempt.reserved_core_hours if in_full else job.core_hours_held(folder, attempt)
         result = attempt.result(status, reason=reason, core_hours=cost, finished_at_s=time.time())
     campaign.store.add([result])
     return result

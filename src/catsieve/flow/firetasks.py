@@ -1,10 +1,10 @@
-"""A job as a FireWorks workflow: one Firework of three Firetasks."""
+"""A job as FireWorks sees it: three Firetasks."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fireworks import FiretaskBase, Firework, Workflow, explicit_serialize
+from fireworks import FiretaskBase, explicit_serialize
 
 from catsieve.flow import job
 
@@ -33,15 +33,11 @@ class StoreResult(FiretaskBase):
         job.store_result(Path(self["folder"]))
 
 
-def workflow(folder: Path, spec: Mapping[str, Any] | None = None) -> Workflow:
-    """One small workflow for each attempt: a kill can leave a large one locked, which would stop every job."""
-    tasks = [task(folder=str(folder.resolve())) for task in (WriteInputs, Calculate, StoreResult)]
-    name = job.read_attempt(folder).job.key
-    return Workflow([Firework(tasks, spec=dict(spec or {}), name=name)], name=name)
+def tasks(folder: Path) -> list[FiretaskBase]:
+    return [task(folder=str(folder.resolve())) for task in (WriteInputs, Calculate, StoreResult)]
 
 
 def run_here(folder: Path) -> None:
     """Run a job's Firetasks in this process, with no database."""
-    for firework in workflow(folder).fws:
-        for task in firework.tasks:
-            task.run_task(firework.spec)
+    for task in tasks(folder):
+        task.run_task({})

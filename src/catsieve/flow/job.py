@@ -13,9 +13,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from catsieve.campaign.folder import EngineConfig
 from catsieve.engines.base import Engine
+from catsieve.engines.vasp.engine import VaspEngine
 from catsieve.errors import CatsieveError, InputError
 from catsieve.files import write_whole
-from catsieve.flow.processes import ATTEMPT_VARIABLE, Process
+from catsieve.flow import pulse
+from catsieve.flow.processes import ATTEMPT_VARIABLE, Process, end_programs_of
 from catsieve.records import Attempt, Result
 from catsieve.store import Store
 
@@ -29,8 +31,13 @@ class State:
 
     process: Process
     began_at_s: float
+    inode: int
+    """Of the folder in which it began. A copy of that folder has another."""
     ended_at_s: float | None = None
     failure: str = ""
+
+    def began_in(self, folder: Path) -> bool:
+        return self.inode == folder.stat().st_ino
 
 
 _ATTEMPT, _STATE = TypeAdapter(Attempt), TypeAdapter(State)
@@ -52,24 +59,42 @@ def read_attempt(folder: Path) -> Attempt:
 
 def read_state(folder: Path) -> State | None:
     path = folder / STATE
-    return _STATE.validate_json(path.read_bytes()) if path.exists() else None
+    try:
+        return _STATE.validate_json(path.read_bytes()) if path.exists() else None
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Restore it, or move its folder away.") from None
 
 
 def engine_of(attempt: Attempt) -> Engine:
     return _ENGINE.validate_python(attempt.engine).build()
 
 
+def check_engine(attempt: Attempt, folder: Path) -> None:
+    """Raise InputError if this machine could not run the job."""
+    engine = engine_of(attempt)
+    if isinstance(engine, VaspEngine):
+        engine.check_command()
+        engine.check_potentials(attempt.recipe, folder)
+    else:
+        engine.check()
+
+
 def write_inputs(folder: Path) -> None:
     """Begin the job. A folder is used once: beginning again would overwrite what was paid for."""
-    state = read_state(folder)
-    if state is None:
-        write_whole(folder / STATE, _STATE.dump_json(State(Process.current(), time.time())))
-        _step(folder, lambda engine: engine.write, last=False)
-    elif state.ended_at_s is None:
+    state, verdict = read_state(folder), pulse.given_up(folder)
+    if state and state.ended_at_s:
+        return
+    if verdict:
+        raise CatsieveError(f"{folder} is not run: its campaign has given it up ({verdict[0]}: {verdict[1]}).")
+    read_attempt(folder)
+    if state or not pulse.begin(folder):
+        who = f" by process {state.process.pid} on {state.process.host}" if state else ""
         raise CatsieveError(
-            f"{folder} was begun by process {state.process.pid} on {state.process.host}, and is not run twice. "
+            f"{folder} was begun{who}, and is not run twice. "
             "If that job has died, its campaign goes on from it in a new folder."
         )
+    write_whole(folder / STATE, _STATE.dump_json(State(Process.current(), time.time(), folder.stat().st_ino)))
+    _step(folder, lambda engine: engine.write, last=False)
 
 
 def calculate(folder: Path) -> None:
@@ -94,6 +119,8 @@ def read_result(folder: Path) -> Result | None:
     if state and state.failure:
         status = "unconverged" if result.status == "unconverged" else "failed"
         result = replace(result, status=status, reason=state.failure)  # type: ignore[arg-type]
+    if state is None and result.core_hours is None:  # plain VASP, which did not say how long it ran
+        result = replace(result, core_hours=attempt.reserved_core_hours)
     return replace(
         result,
         # The queue bills the whole time that the cores were held, which is more than the engine sees.
@@ -108,7 +135,11 @@ def core_hours_held(folder: Path, attempt: Attempt) -> float:
     state = read_state(folder)
     if state is None:
         return 0.0
-    end_s = state.ended_at_s or max(path.lstat().st_mtime for path in folder.rglob("*"))
+    end_s = state.ended_at_s
+    if end_s is None:
+        written_s = [path.lstat().st_mtime for path in folder.rglob("*") if path.name != pulse.GIVEN_UP]
+        # Copying a folder can renew its times.
+        end_s = min(max(written_s), state.began_at_s + 3600 * attempt.walltime_hours)
     return attempt.cores * max(end_s - state.began_at_s, 0.0) / 3600
 
 
@@ -119,7 +150,11 @@ def _step(folder: Path, choose: Callable[[Engine], Callable[[Path, Attempt], Non
         return
     os.environ[ATTEMPT_VARIABLE] = attempt.id
     try:
-        choose(engine_of(attempt))(folder, attempt)
+        with pulse.beating(folder, state.began_at_s + 3600 * attempt.walltime_hours):
+            choose(engine_of(attempt))(folder, attempt)
+    except pulse.Halt as halt:
+        end_programs_of(attempt.id)
+        raise CatsieveError(f"{folder} was stopped: {halt}.") from None
     except Exception as error:
         # A full disk says nothing about the structure, so the job must stay open for another try.
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

@@ -2,12 +2,13 @@
 
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from catsieve.campaign.folder import FILE_NAME, Campaign
-from catsieve.errors import CatsieveError
+from catsieve.errors import CatsieveError, InputError
 from catsieve.flow import attempts
 from catsieve.flow.budget import spend
 from catsieve.flow.launchers.base import Launcher
@@ -16,7 +17,7 @@ from catsieve.flow.ledger import FAILURES, Ledger, open_ledger
 from catsieve.flow.proposal import next_plan
 from catsieve.flow.status import CampaignStatus, changed_settings, summarise
 from catsieve.progress import Progress, silent
-from catsieve.records import Attempt, Result
+from catsieve.records import Attempt, Job, Result
 
 # So many failures in a row are the set-up's fault, not the structures'. Once a job has worked it takes more.
 FAILURES_AT_FIRST = 5
@@ -37,11 +38,17 @@ def run(
     """
     ledger = open_ledger(folder)
     campaign = ledger.campaign
+    if campaign.config.launcher.kind == "hand":
+        raise InputError(
+            f"{campaign.folder / FILE_NAME} has launcher.kind hand, so catsieve submits nothing itself. Write the "
+            f"next jobs with `catsieve propose {folder} --write FOLDER`, submit the job.sh of each, and take them "
+            f"back with `catsieve import {folder} FOLDER`."
+        )
     for sentence in changed_settings(ledger):
         progress(sentence, 0, None)
     with lease(campaign.folder) as confirm_lease:
         try:
-            with closing(_launcher(campaign)) as launcher:
+            with closing(_launcher(campaign, progress)) as launcher:
                 stop = _Loop(ledger, launcher, confirm_lease, max_calculations, progress).run(once, retry_failed)
         except KeyboardInterrupt:
             recover(ledger)
@@ -61,7 +68,11 @@ def recover(ledger: Ledger) -> list[Attempt]:
     return [attempt for attempt in flight if attempt.launcher != "local"]
 
 
-def _launcher(campaign: Campaign) -> Launcher:
+def _launcher(campaign: Campaign, progress: Progress) -> Launcher:
+    if campaign.config.launcher.kind == "launchpad":
+        from catsieve.flow.launchers.launchpad import LaunchPadLauncher
+
+        return LaunchPadLauncher(campaign, progress)
     from catsieve.flow.launchers.local import LocalPool
 
     return LocalPool(campaign)
@@ -76,6 +87,7 @@ class _Loop:
         self.campaign, self.config = ledger.campaign, ledger.campaign.config
         self.flight = recover(ledger)
         self.again: list[Result] = []
+        self.refused: tuple[Attempt, str] | None = None
 
     @property
     def ours(self) -> list[Attempt]:
@@ -91,15 +103,18 @@ class _Loop:
         for round_ in itertools.count():
             changed = self._take_in() or round_ == 0
             trouble = trouble or (self._trouble(since_s) if changed else "")
-            if changed and not trouble and not (once and round_):
+            if (changed or self.refused) and not trouble and not (once and round_):
                 stop = self._fill()
             if not self.ours or ((once or trouble) and self.launcher.outlives_run):
                 break
             self.launcher.wait()
+        if self.refused:
+            self._withdraw(*self.refused)
+            trouble = trouble or self.refused[1]
         if trouble:
             raise CatsieveError(trouble)
         if self.launcher.outlives_run:
-            self._take_in()  # hands the last picks to the queue, and lets it forget the last results
+            self._take_in()  # lets it forget the last results
         return stop
 
     def _take_in(self) -> bool:
@@ -109,7 +124,7 @@ class _Loop:
         changed |= self._refresh()
         for one in gone:
             if one.attempt in self.flight:
-                attempts.close(self.campaign, one.attempt, one.status, one.reason)
+                attempts.close(self.campaign, one.attempt, one.status, one.reason, one.held_cores)
         changed |= bool(gone) and self._refresh()
         if changed:
             self.campaign.store.compact()
@@ -122,29 +137,54 @@ class _Loop:
         return changed
 
     def _fill(self) -> str:
+        if self.refused and not self._submit(self.refused[0]):
+            return ""
         free = self.config.launcher.jobs - len(self.ours)
         if free <= 0:
             return ""
-        plan = next_plan(self.ledger, self.flight, free, self.cap, self.again)
+        plan = next_plan(self.ledger, self.flight, free, self.cap, self.again, self.progress)
         for pick in plan.picks:
             self.confirm_lease()
-            attempt = attempts.claim(self.ledger, pick, self.config.launcher.kind)
-            self.flight.append(attempt)
-            self.launcher.submit(attempt)
-        picked = {pick.job for pick in plan.picks}
-        self.again = [result for result in self.again if result.job not in picked]
+            self.flight.append(attempts.claim(self.ledger, pick, self.config.launcher.kind))
+            self.again = [result for result in self.again if result.job != pick.job]
+            if not self._submit(self.flight[-1]):
+                break
         limits = [limit for limit in (self.cap, self.config.budget.calculations) if limit is not None]
         task = f"Calculating; {len(plan.closed)} of {len(plan.probability)} groups done"
         self.progress(task, spend(self.ledger, []).calculations, min(limits, default=None))
         return plan.stop
 
+    def _submit(self, attempt: Attempt) -> bool:
+        """While one attempt is refused, it is offered again and no other is claimed."""
+        try:
+            obstacle = self.launcher.submit(attempt) if attempt in self.flight else None
+        except CatsieveError as error:
+            self._withdraw(attempt, str(error))
+            raise
+        self.refused = (attempt, obstacle) if obstacle else None
+        if obstacle:
+            self.progress(obstacle, 0, None)
+        return not obstacle
+
+    def _withdraw(self, attempt: Attempt, obstacle: str) -> None:
+        """The remedy may be other cores or another wall time, which an attempt already claimed would not get."""
+        attempts.close(self.campaign, attempt, "released", f"not submitted: {obstacle}")
+
     def _trouble(self, since_s: float) -> str:
         own = [entry.result for entry in self.ledger.entries if entry.asked_under == self.ledger.own]
         limit = FAILURES_LATER if any(result.status == "done" for result in own) else FAILURES_AT_FIRST
-        last: Sequence[Result] = [result for result in own if result.finished_at_s >= since_s][-limit:]
+        losses, recent = Counter[Job](), []
+        for result in own:
+            losses[result.job] += result.status == "lost"
+            # One reboot of a cluster loses many jobs in a row; only a job lost again points to the set-up.
+            chance = result.status == "lost" and losses[result.job] == 1
+            if result.finished_at_s >= since_s and result.status != "released" and not chance:
+                recent.append(result)
+        last = recent[-limit:]
         if len(last) < limit or any(result.status not in (*FAILURES, "lost") for result in last):
             return ""
         return (
-            f"Stopped because {limit} calculations in a row failed. The last, {self.campaign.folder / last[-1].source}: "
-            f"{last[-1].reason.rstrip('.')}. Mend the cause, then use `catsieve run --retry-failed`."
+            f"Stopped because {limit} calculations in a row failed. The last, "
+            f"{self.campaign.folder / last[-1].source}: {last[-1].reason.rstrip('.')}. "
+            "Mend the cause, then use `catsieve run --retry-failed`."
         )

@@ -14,14 +14,19 @@ class Gone:
     attempt: Attempt
     status: Status
     reason: str
+    held_cores: bool = True
+    """False if, as far as the launcher knows, it never left the queue."""
 
 
 class Launcher(Protocol):
     outlives_run: bool
     """Whether its jobs go on after `catsieve run` has ended."""
 
-    def submit(self, attempt: Attempt) -> None:
-        """Take an attempt that has just been claimed."""
+    def submit(self, attempt: Attempt) -> str | None:
+        """Take an attempt that has just been claimed, or say what keeps it from doing so for now.
+
+        Raises CatsieveError where waiting will not help.
+        """
 
     def tend(self, flight: Sequence[Attempt]) -> Sequence[Gone]:
         """Keep these attempts going, forget all others, and name those that are gone."""

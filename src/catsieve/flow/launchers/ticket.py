@@ -1,0 +1,47 @@
+"""What a campaign remembers of a job on the LaunchPad. It is kept in the job's folder, as MongoDB may lose it."""
+
+import hashlib
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from catsieve.files import write_whole
+
+TICKET = "ticket.json"
+TOKEN = "campaign.id"
+
+
+@dataclass(frozen=True)
+class Ticket:
+    campaign_id: str
+    queue_id: str = ""
+    """Set once catsieve has seen the queue take the job."""
+    doubt: str = ""
+    doubted_at_s: float = 0.0
+    """Since when the job has seemed gone, so that `run --once` can be patient too."""
+
+
+_TICKET = TypeAdapter(Ticket)
+
+
+def read_ticket(folder: Path) -> Ticket | None:
+    path = folder / TICKET
+    return _TICKET.validate_json(path.read_bytes()) if path.exists() else None
+
+
+def write_ticket(folder: Path, ticket: Ticket) -> None:
+    write_whole(folder / TICKET, _TICKET.dump_json(ticket))
+
+
+def campaign_id(folder: Path) -> str:
+    """A random token joined to the folder's inode, which a renamed folder keeps and a copy does not."""
+    if not (folder / TOKEN).exists():
+        write_whole(folder / TOKEN, uuid.uuid4().hex)
+    return hashlib.sha256(f"{(folder / TOKEN).read_text()} {folder.stat().st_ino}".encode()).hexdigest()[:12]
+
+
+def job_name(campaign_id: str, attempt_id: str) -> str:
+    """The name by which the queue knows a job. PBS lists ten characters, and wants a letter first."""
+    return "cs" + hashlib.sha256(f"{campaign_id} {attempt_id}".encode()).hexdigest()[:8]

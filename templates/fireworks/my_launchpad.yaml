@@ -1,0 +1,7 @@
+# The MongoDB that holds the jobs in flight. Fill in at least host and name.
+host:
+port: 27017
+name:  # of the database; it may be shared with other people's workflows
+username:
+password:  # in quotes; keep this file readable by you alone
+authsource:  # the database that holds the user, if it is another
