@@ -76,17 +76,14 @@ class Calculator:
 
     def __init__(self, job, name):
         from ase import Atoms
-        from ase.constraints import FixAtoms
-        from ase.optimize import BFGS
 
         from catsieve.records import Stage
 
         self.job = job
         module, _, maker = name.partition(":")
         self.atoms = Atoms(job.symbols, job.positions, cell=job.cell, pbc=True)
-        self.atoms.set_constraint(FixAtoms(mask=[not free for free in job.free]))
         self.atoms.calc = getattr(importlib.import_module(module), maker)()
-        self.optimiser = BFGS(self.atoms, logfile=None)
+        self.optimiser = None
         self.in_core = {atom: name for atom, name in enumerate(job.by_atom(job.names)) if name == "Ce_3"}
         task = "static" if job.tags["NSW"] == 0 else "md" if job.tags["IBRION"] == 0 else "relax"
         self.atoms.info.update(incar=job.incar, stage=Stage("mock", task, potentials=self.in_core, tags=job.tags))
@@ -103,5 +100,12 @@ class Calculator:
         return energy_eV, forces
 
     def descend(self):
+        # These take longer to import than a model without forces takes to run.
+        from ase.constraints import FixAtoms
+        from ase.optimize import BFGS
+
+        if self.optimiser is None:
+            self.atoms.set_constraint(FixAtoms(mask=[not free for free in self.job.free]))
+            self.optimiser = BFGS(self.atoms, logfile=None)
         self.optimiser.step()
         self.job.positions = self.atoms.positions.tolist()

@@ -33,7 +33,7 @@ def load(tmp_path, text):
 def test_tags_in_any_case_and_in_an_incars_spelling(tmp_path):
     config = load(
         tmp_path,
-        "command: srun -n {cores} 'my vasp'\nkpoints: 3x3x1\nhubbard_eV: {ce: 5}\ntags:\n  encut: 520.0\n"
+        "command: srun\xa0-n {cores} 'my vasp'\nkpoints: 3x3x1\nhubbard_eV: {ce: 5}\ntags:\n  encut: 520.0\n"
         "  Lasph: .TRUE.\n  LREAL: Auto\n  EDIFF: 1E-6\n  DIPOL: 0.5 0.5 0.4\n  GGA: 91\n  IDIPOL:\n  LSOL: T",
     )
     assert config.tags == {

@@ -10,14 +10,16 @@ from pathlib import Path
 import ase.io
 import numpy as np
 import pytest
-from ase import units
+from ase import Atoms, units
 from ase.calculators.lj import LennardJones
+from ase.constraints import FixAtoms
 from mock_vasp import COMMAND, recipes
 from mock_vasp.models import GRID_A, SPRING_EV_A2
 
 from catsieve.errors import CalculationError, InputError
 from catsieve.method import method_of
 from catsieve.parse import parse_run
+from catsieve.records import Recipe, Stage, Structure
 
 
 @pytest.mark.parametrize(
@@ -96,11 +98,12 @@ def test_the_toy_energy_depends_on_the_arrangement_but_not_on_the_order_of_atoms
 
 def test_the_mock_takes_any_ase_calculator(bench):
     bench.mock(calculator="ase.calculators.lj:LennardJones")
-    recipe = recipes.bulk()
-    result = bench.run(replace(recipe, stages=recipe.stages[-1:]))
+    pair = Atoms("Cu2", [[1, 1, 1], [2.3, 1, 1]], cell=[9, 9, 9], pbc=True, constraint=FixAtoms([0]))
+    result = bench.run(Recipe("molecule", Structure.from_atoms(pair), (Stage("relax"),)))
     atoms = result.structure.to_atoms()
     atoms.calc = LennardJones()
     assert result.energy_eV == pytest.approx(atoms.get_potential_energy(), abs=1e-7)
+    assert atoms.positions[:, 0] == pytest.approx([1, 1 + 2 ** (1 / 6)], abs=1e-3)
 
 
 def test_a_finished_folder_keeps_no_wavefunction_and_no_potential(bench, library, monkeypatch):

@@ -20,7 +20,8 @@ def _words(command: Any) -> Any:
             f"the command is not run by a shell, so '{found[0]}' would do nothing. Write {{cores}} for the number "
             "of cores, and leave out redirections; put anything more in a script, and name that."
         )
-    return shlex.split(command)
+    # A command copied from a web page can hold no-break spaces.
+    return shlex.split(re.sub(r"\s", " ", command))
 
 
 def _mesh(given: Any) -> Any:
