@@ -156,3 +156,14 @@ def test_md_keeps_its_time_step_and_its_steps_through_errors(bench):
     assert (result.status, result.extras["ionic_steps"]) == ("done", 8)
     assert result.extras["runs"] == ["earlier/01_1-md", "."]
     assert (bench.folder / "POSCAR").read_bytes() == (bench.folder / "earlier/01_1-md/CONTCAR").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "tag"), [("Error EDDDAV: Call to ZHEGV failed", "ALGO"), ("number of bands is not sufficient", "NBANDS")]
+)
+def test_an_error_before_the_first_electronic_step_is_corrected(bench, text, tag):
+    bench.config["tags"] = {"NBANDS": 10}
+    bench.mock({"do": "replay", "text": text, "times": 1})
+    result = bench.run(recipes.cluster())
+    assert result.status == "done" and tag in result.corrections[0]["tags"]
+    assert "magnetization" not in (bench.folder / "earlier/01_1-relax/OUTCAR").read_text()

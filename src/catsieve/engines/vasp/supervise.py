@@ -5,6 +5,7 @@ go on without a wavefunction that it has deleted. The engine starts the next run
 """
 
 import logging
+import re
 import subprocess
 import time
 import warnings
@@ -148,7 +149,8 @@ class _Watch(ErrorHandler):
         ending.handler = type(self.found).__name__
         inputs = {name: (folder / name).read_bytes() for name in ("INCAR", "POSCAR", "KPOINTS")}
         try:
-            made = self.found.correct(directory)
+            with _electrons_stated(folder / "OUTCAR"):
+                made = self.found.correct(directory)
         except Exception as error:  # such as on the empty CONTCAR of a run that died early
             made = {"errors": [*getattr(self.found, "errors", ()), f"{ending.handler} raised {error!r}"], "actions": []}
         ending.errors, ending.actions = sorted(made["errors"]), made["actions"] or []
@@ -180,6 +182,21 @@ class _Watch(ErrorHandler):
         self.ending.stop = stop
         self.on_stop(stop)
         (folder / "STOPCAR").write_text(f"{tag} = .TRUE.\n")
+
+
+@contextmanager
+def _electrons_stated(outcar: Path) -> Iterator[None]:
+    """Some corrections take the number of electrons from an electronic step, and raise if VASP died before one."""
+    text = outcar.read_bytes() if outcar.is_file() else b""
+    header = re.search(rb"NELECT = *([\d.]+)", text)
+    if not header or re.search(rb"number of electron +\d", text):
+        yield
+        return
+    outcar.write_bytes(text + b"\n number of electron %b magnetization 0.0\n" % header[1])
+    try:
+        yield
+    finally:
+        outcar.write_bytes(text)
 
 
 def supervise(
