@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from catsieve.records import Job, Structure
 from catsieve.systems.ceria.config import CeriaConfig
 from catsieve.systems.ceria.identify import in_order_of_its_key
-from catsieve.systems.ceria.keys import State, known_state
+from catsieve.systems.ceria.keys import State, bare_key, known_state
 from catsieve.systems.ceria.metals import METALS
 from catsieve.systems.ceria.stages import STRONGER
 
@@ -137,8 +137,6 @@ def test_the_geometry_decides(atom, step_A, verdict, group):
 
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_bare_slabs(system):
-    from catsieve.systems.ceria.keys import bare_key
-
     for key in {bare_key(site) for site in system.space.sites}:
         structure, moments, _ = disguised(*ended(key, system=system), np.random.default_rng(1))
         outcome = system.identify(structure, moments, key)

@@ -170,8 +170,9 @@ def _top_views(groups: Sequence[Group]) -> Plot:
 def _top_view(axes: Axes, group: Group) -> None:
     state = known_state(group.states[0].key)
     site, slab = state.site, state.site.slab
-    # The offset keeps atoms half a cell from the metal on one side, whatever the rounding.
-    xy_A = slab.offsets_A(site.metal_place + 1e-6, slab.places)[:, :2]
+    # From a little beside the metal, no row of atoms lies on the edge of the picture.
+    centre = site.metal_place + np.array([*np.divide(0.2, slab.repeats), 0])
+    xy_A = slab.offsets_A(centre, np.vstack([slab.places, site.metal_place]))[:, :2]
     size = 900 / slab.surface_ce
     corners = np.array(list(product((-0.5, 0.5), repeat=2)))[[0, 1, 3, 2]] @ slab.plane_A
     axes.add_patch(Polygon(corners, fill=False, edgecolor="0.85", zorder=0))
@@ -180,7 +181,7 @@ def _top_view(axes: Axes, group: Group) -> None:
     axes.scatter(*xy_A[: slab.surface_ce].T, s=size, c=colours, clip_on=False)
     axes.scatter(*xy_A[below].T, s=size, color=_CE3, marker="s", clip_on=False)
     axes.scatter(*xy_A[list(site.oxygen)].T, s=size / 6, color=_OXYGEN, clip_on=False)
-    axes.scatter([0], [0], s=size * 0.7, color=_METAL, marker="*", linewidths=0)
+    axes.scatter(*xy_A[-1], s=size * 0.7, color=_METAL, marker="*", linewidths=0)
     for ce in state.polarons:
         axes.text(*xy_A[ce], str(ce), color="white", fontsize=6, ha="center", va="center")
     axes.set_title(f"{group.group}, {len(state.polarons)}{'+' if state.polarons else ''}", fontsize=8)

@@ -1,5 +1,6 @@
 """What the surrogate is told: one process over all metals and sites, so that each result teaches every group."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
@@ -8,14 +9,15 @@ from zlib import crc32
 import numpy as np
 
 from catsieve.features import Factor, Features, Term
-from catsieve.systems.ceria.keys import known_state
+from catsieve.systems.ceria.keys import State, known_state
 from catsieve.systems.ceria.metals import METALS
 from catsieve.systems.ceria.sites import Polarons, Site
+from catsieve.systems.ceria.space import Space
 
 # Each basis falls off smoothly beyond its range. Their weights, and so the shape of an interaction, are learnt.
 RANGES_A = (3.0, 5.0, 8.0)
 NAMES = (
-    *("metal", "site", "group_of_metal", "period", "ligands", "oxidation_state", "centred_state", "ionisation", "spin"),
+    *("other_spin", "spin", "metal", "site", "oxidation_state", "centred_state", "ionisation"),
     *("subsurface", "surface_oxygen"),
     *(f"{kind}_{range_A:g}A" for kind in ("metal_ce", "charge_ce", "ce_ce") for range_A in RANGES_A),
     "placement",
@@ -23,7 +25,8 @@ NAMES = (
 
 
 def _columns(*names: str) -> tuple[int, ...]:
-    return tuple(index for index, column in enumerate(NAMES) if column in names or column.rpartition("_")[0] in names)
+    """The name of a radial basis stands for all its ranges."""
+    return tuple(index for index, column in enumerate(NAMES) if re.sub(r"_\d+A$", "", column) in names)
 
 
 def _same(*names: str) -> Factor:
@@ -48,7 +51,8 @@ TERMS = (
     Term("oxidation state by metal", 0.08, (_same("oxidation_state", "metal"),)),
     Term("oxidation state by site", 0.08, (_same("oxidation_state", "site"),)),
     Term("oxidation state by group", 0.08, (_same("oxidation_state", "metal", "site"),)),
-    Term("spin", 0.05, (_same("oxidation_state", "metal", "site", "spin"),)),
+    Term("other spin", 0.4, (_linear("other_spin"), _same("oxidation_state", "metal", "spin"))),
+    Term("other spin by site", 0.3, (_linear("other_spin"), _same("oxidation_state", "metal", "spin", "site"))),
     Term("placement", 0.2, (_PLACEMENT,)),
     Term("placement by site", 0.03, (_PLACEMENT, _same("site"))),
     Term("placement by metal", 0.02, (_PLACEMENT, _same("metal"))),
@@ -56,17 +60,22 @@ TERMS = (
 )
 
 
-def describe(keys: Sequence[str]) -> Features:
-    values = np.array([_row(key) for key in keys]).reshape(len(keys), len(NAMES))
+def describe(space: Space, keys: Sequence[str]) -> Features:
+    values = np.array([_row(space, known_state(key)) for key in keys]).reshape(len(keys), len(NAMES))
     return Features(values, NAMES, TERMS, np.array([key.partition("_")[0] for key in keys]))
 
 
-@lru_cache(maxsize=100_000)
-def _row(key: str) -> tuple[float, ...]:
-    state = known_state(key)
-    metal, site, n = METALS[state.metal], state.site, len(state.polarons)
-    atomic = metal.number, crc32(site.name.encode()), metal.group, metal.period, len(site.ligands)
-    return *atomic, n, n - 2, metal.ionisation_eV(n) / 30 - 1, state.spin, *_placement(site, state.polarons)
+def _row(space: Space, state: State) -> tuple[float, ...]:
+    return *_atom(space, state.metal, state.site, len(state.polarons), state.spin), *_placement(
+        state.site, state.polarons
+    )
+
+
+@lru_cache(maxsize=10_000)
+def _atom(space: Space, symbol: str, site: Site, n: int, spin: int) -> tuple[float, ...]:
+    """The charge and its cost are centred on a usual 2+, so that their terms leave the level of a group alone."""
+    metal, other_spin = METALS[symbol], spin not in space.spins(symbol, site, n)[:1]
+    return other_spin, spin, metal.number, crc32(site.name.encode()), n, n - 2, metal.ionisation_eV(n) / 30 - 1
 
 
 @lru_cache(maxsize=100_000)

@@ -79,7 +79,7 @@ class Ceria(System):
         return identify(self.space.slab, structure, moments_muB, asked, self.space.group)
 
     def describe(self, keys: Sequence[str]) -> Features:
-        return describe(keys)
+        return describe(self.space, keys)
 
     def pool(self, findings: Findings, score: Score | None, rng: np.random.Generator) -> Pool:
         """The starts, and every move of one polaron from each group's best state."""
