@@ -12,15 +12,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from catsieve.files import WORKFLOWS
 from catsieve.lab.elements import Descriptors, read_descriptors
-from catsieve.lab.models import model_for
-from catsieve.lab.search import search
+from catsieve.lab.models import Model, model_for
+from catsieve.lab.search import Found, search
 from catsieve.lab.sheet import Sheet, read_sheet
 from catsieve.lab.space import Grid, read_space
 from catsieve.lab.suggest import scorer
@@ -49,9 +48,10 @@ def accuracy(sheet: Sheet, paper: Descriptors, splits: int) -> None:
         )
 
 
-def timed_search(sheet: Sheet, grid: Grid, score: Callable[[np.ndarray], np.ndarray], seed: int) -> tuple:
+def timed_search(sheet: Sheet, grid: Grid, model: Model, seed: int) -> tuple[Found, float]:
+    score = scorer(model, [], sheet.y.max(), minimise=False)
     start = time.process_time()
-    found = search(grid, score, sheet.amounts[np.argsort(-sheet.y, kind="stable")], seed=seed)
+    found = search(grid, score, sheet.amounts[np.argsort(-sheet.y, kind="stable")], model.EVALUATIONS, seed)
     return found, time.process_time() - start
 
 
@@ -59,7 +59,7 @@ def searching(sheet: Sheet, paper: Descriptors, paper_model: bool) -> None:
     model = model_for(sheet, paper, "explorative" if paper_model else None).fit(sheet.X, sheet.y, sheet.groups)
     score = scorer(model, [], sheet.y.max(), minimise=False)
     small, full = (read_space("rwgs", {"max_additives": most}).grid(sheet) for most in (3, 5))
-    found, seconds = timed_search(sheet, full, score, 0)
+    found, seconds = timed_search(sheet, full, model, 0)
     print(f"full grid of {full.size:,}: best {found.scores[0]:.5f} in {seconds:.1f} s", flush=True)
 
     top, candidates = np.empty(0), np.empty((0, small.most), dtype=np.int16)
@@ -69,7 +69,7 @@ def searching(sheet: Sheet, paper: Descriptors, paper_model: bool) -> None:
         top, candidates = top[keep], candidates[keep]
     truth = {frozenset(row) for row in candidates.tolist()}
     for seed in range(3):
-        few, cost = timed_search(sheet, small, score, seed)
+        few, cost = timed_search(sheet, small, model, seed)
         hits = len(truth & {frozenset(row) for row in few.candidates[:100].tolist()})
         print(f"{small.size:,} of up to three: best {top[0]:.5f}; seed {seed} finds {hits} of 100 in {cost:.1f} s")
 

@@ -137,6 +137,8 @@ def _find_own(table: Table, free: list[int], bare: bool) -> dict[str, int]:
             listed = " and ".join(f"'{table.columns[column]}'" for column in columns)
             raise InputError(f"{table.path}: {listed} could each be the amount of {symbol}. Name one with --ignore.")
     own = {symbol: columns[0] for symbol, columns in found.items()}
+    if len(own) == 1 and len(next(iter(own))) == 1 and not _units(table.columns[next(iter(own.values()))]):
+        return {}  # a lone `B` or `Y` is seldom an element
     _refuse_outcomes(table, own)
     return own
 

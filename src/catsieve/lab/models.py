@@ -35,6 +35,8 @@ def _forest(rows: int, seed: int, max_features: float = 1.0, leaf: int = 1) -> E
 class PaperForest(RegressorMixin, BaseEstimator):
     """Extra-Trees tuned by five inner folds, with the spread of its trees as sigma, after Wang et al. (2023)."""
 
+    EVALUATIONS = 1_200_000  # for a search: trees alone are quick to ask, and their peaks are narrow
+
     def __init__(self, chemistry: Chemistry, representation: Representation = "explorative", seed: int = 0) -> None:
         self.chemistry = chemistry
         self.representation = representation
@@ -150,6 +152,7 @@ class _Members:
 class Ensemble(RegressorMixin, BaseEstimator):
     """The default model: a weighted mean of `_Members`. Inner folds adjust the weights and calibrate sigma."""
 
+    EVALUATIONS = 400_000  # for a search
     WEIGHTS = (0.4, 0.4, 0.2)
     WEIGHT_SPREAD = 0.07
 

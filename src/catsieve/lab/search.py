@@ -1,7 +1,7 @@
 """The best candidates of a grid too large to score whole: a random survey, then moves from the best found so far."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -9,20 +9,23 @@ import numpy as np
 from catsieve.lab.space import Grid
 from catsieve.progress import Progress, silent
 
-EVALUATIONS = 400_000
 _CHUNK = 8192
+_KEPT = 30_000
 _SURVEY_SHARE = 0.15
 _ROUNDS = 20
+_SIMPLE = 3  # additives
+_SIMPLE_STARTS = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    """Every candidate that was scored, the best first."""
+    """The best of the `scored` candidates, the best first."""
 
     candidates: np.ndarray
     scores: np.ndarray
     families: np.ndarray
     """Equal for candidates that hold the same elements."""
+    scored: int
 
     def leaders(self, each: int) -> np.ndarray:
         """The positions of the best `each` of every family, the best first."""
@@ -40,7 +43,7 @@ class _Search:
         # A sum of random 64-bit numbers names a candidate whatever the order of its items.
         self._of_item = self.rng.integers(2**64, size=grid.empty + 1, dtype=np.uint64)
         self._of_element = self._of_item[np.arange(grid.empty + 1) // len(grid.steps)]
-        self.found = Found(np.empty((0, grid.most), np.int16), np.empty(0), np.empty(0, np.uint64))
+        self.found = Found(np.empty((0, grid.most), np.int16), np.empty(0), np.empty(0, np.uint64), 0)
         self._keys = np.empty(0, np.uint64)
         self._moved: set[int] = set()
         self._tuned: set[int] = set()
@@ -53,19 +56,23 @@ class _Search:
     def _key(self, candidates: np.ndarray) -> np.ndarray:
         return self._of_item[candidates].sum(axis=-1)
 
+    def _seen(self, keys: np.ndarray) -> np.ndarray:
+        if not len(self._keys):
+            return np.zeros(len(keys), dtype=bool)
+        return self._keys[np.searchsorted(self._keys, keys) % len(self._keys)] == keys
+
     def add(self, candidates: np.ndarray) -> None:
-        """Score those that belong to the grid and are new, in their order, while the budget lasts."""
-        candidates = candidates[self.grid.holds(candidates)]
+        """Score those that are new, in their order, while the budget lasts."""
         keys, first = np.unique(self._key(candidates), return_index=True)
-        new = candidates[np.sort(first[~np.isin(keys, self._keys, assume_unique=True)])[: self.left]]
+        new = candidates[np.sort(first[~self._seen(keys)])[: self.left]]
         scores = [self.found.scores]
         for start in range(0, len(new), _CHUNK):
             self.progress("Searching", len(self._keys) + start, self.budget)
             scores.append(self.score(self.grid.amounts(new[start : start + _CHUNK])))
-        order = np.argsort(-np.concatenate(scores), kind="stable")
+        order = np.argsort(-np.concatenate(scores), kind="stable")[:_KEPT]
+        self._keys = np.sort(np.append(self._keys, np.sort(self._key(new))), kind="stable")
         every = np.vstack([self.found.candidates, new])[order]
-        self.found = Found(every, np.concatenate(scores)[order], self._of_element[every].sum(axis=1))
-        self._keys = np.sort(np.append(self._keys, self._key(new)), kind="stable")
+        self.found = Found(every, np.concatenate(scores)[order], self._of_element[every].sum(axis=1), len(self._keys))
 
     def survey(self, number: int) -> None:
         """Random candidates, with more of them where there are more to find."""
@@ -76,15 +83,13 @@ class _Search:
     def expand(self, moves: Callable[[np.ndarray], np.ndarray], done: set[int], each: int, number: int) -> None:
         """Apply `moves` to the best candidates that have not had them, until about `number` new ones turn up."""
         offers: list[np.ndarray] = []
-        for place in self.found.leaders(each)[: len(done) + 300]:
+        for place in self.found.leaders(each)[: len(done) + 1000]:
             candidate = self.found.candidates[place]
             if (key := int(self._key(candidate))) in done:
                 continue
             done.add(key)
             near = moves(np.sort(candidate))
-            keys = self._key(near)
-            seen = self._keys[np.searchsorted(self._keys, keys) % len(self._keys)] == keys
-            offers.append(near[~seen & self.grid.holds(near)])
+            offers.append(near[~self._seen(self._key(near))])
             number -= len(offers[-1])
             if number <= 0:
                 break
@@ -121,9 +126,9 @@ class _Search:
         for _ in range(3 * _ROUNDS):
             # One start a family keeps the search wide; near the end, it digs where the best lie.
             each = 1 if self.left > self.budget / 5 else 10
-            for moves, done in ((self.other_loadings, self._tuned), (self.other_elements, self._moved)):
-                if self.left:
-                    self.expand(moves, done, each, step)
+            if self.left:
+                self.expand(self.other_loadings, self._tuned, each, step)
+                self.expand(self.other_elements, self._moved, each, step)
         return self.found
 
 
@@ -131,7 +136,7 @@ def search(
     grid: Grid,
     score: Callable[[np.ndarray], np.ndarray],
     known: np.ndarray,
-    evaluations: int = EVALUATIONS,
+    evaluations: int,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Found:
@@ -139,8 +144,24 @@ def search(
 
     A grid no larger than that is scored whole. The candidates nearest to the `known` rows are among the starts.
     """
-    walk = _Search(grid, score, min(evaluations, grid.size), seed, progress)
-    if grid.size > evaluations:
-        return walk.run(grid.nearest(known)[: evaluations // 10])
-    walk.add(np.vstack(list(grid.everything())))
-    return walk.found
+    if grid.size <= evaluations:
+        walk = _Search(grid, score, grid.size, seed, progress)
+        walk.add(np.vstack(list(grid.everything())))
+        return walk.found
+    starts, spent = grid.nearest(known)[: evaluations // 10], 0
+    # Simple catalysts are too rare in a large grid to be met by chance, and complex ones grow from them.
+    if min(grid.sizes) <= _SIMPLE < grid.most:
+
+        def part(task: str, done: float, total: float | None) -> None:
+            progress(task, done, evaluations)
+
+        simple = search(replace(grid, most=_SIMPLE), score, known, evaluations // 3 + 1, seed, part)
+        best = simple.candidates[simple.leaders(1)[:_SIMPLE_STARTS]]
+        padded = np.pad(best, ((0, 0), (0, grid.most - _SIMPLE)), constant_values=grid.empty)
+        starts, spent = np.vstack([padded, starts]), simple.scored
+
+    def rest(task: str, done: float, total: float | None) -> None:
+        progress(task, spent + done, evaluations)
+
+    found = _Search(grid, score, evaluations - spent, seed, rest).run(starts)
+    return replace(found, scored=found.scored + spent)

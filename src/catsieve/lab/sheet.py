@@ -237,12 +237,15 @@ def read_candidates(path: Path | str, sheet: Sheet) -> tuple[Table, list[Entry],
     read, problems = _read_rows(layout, kinds, None)
     # A sheet that leaves the shared elements out altogether takes them for granted.
     fixed = {s: amount for s, amount in sheet.fixed.items() if any(s in entry.composition for entry in read)}
+    supports = {entry.support for entry in sheet.measured} - {""}
     entries = []
     for entry in read:
         try:
             sheet.encode(entry.conditions)
             if not fixed.items() <= entry.composition.items():
                 raise InputError(f"all measured rows have {write_label({}, fixed)}. Measure another amount first.")
+            if entry.support and supports and entry.support not in supports:
+                raise InputError(f"no measured row is on {entry.support}, only on {', '.join(sorted(supports))}.")
             entries.append(entry)
         except InputError as error:
             problems.append(Problem(entry.row, f"{table.place(entry.row)}: {error}"))

@@ -14,7 +14,7 @@ from catsieve.lab.export import write_beside
 from catsieve.lab.labels import write_label
 from catsieve.lab.models import Model, PaperForest
 from catsieve.lab.represent import Profile
-from catsieve.lab.search import EVALUATIONS, search
+from catsieve.lab.search import search
 from catsieve.lab.sheet import Sheet
 from catsieve.lab.space import Grid, Space
 from catsieve.learn.improvement import expected_improvement
@@ -110,7 +110,7 @@ def suggest(
     minimise: bool = False,
     at: Mapping[str, str | float] | None = None,
     groups: int = 100,
-    evaluations: int = EVALUATIONS,
+    evaluations: int | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Batch:
@@ -131,6 +131,7 @@ def suggest(
 
     progress("Training", 0, None)
     trained = fitted(model, sheet.X, sheet.y, sheet.groups)
+    evaluations = evaluations or model.EVALUATIONS
     starts = sheet.amounts[np.argsort(sheet.y if minimise else -sheet.y, kind="stable")]
     found = search(grid, scorer(trained, encoded, best, minimise), starts, evaluations, seed, progress)
 
@@ -166,4 +167,4 @@ def suggest(
         label, unmeasured = write_label(additives, sheet.fixed, support), [s for s in additives if s not in known]
         numbers = float(mean), float(sigma), float(scores[pick])
         suggestions.append(Suggestion(label, sheet.fixed | additives, *numbers, unmeasured))
-    return Batch(sheet, trained, suggestions, conditions, support, best, grid, len(found.scores), groupings)
+    return Batch(sheet, trained, suggestions, conditions, support, best, grid, found.scored, groupings)
