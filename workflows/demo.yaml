@@ -15,7 +15,7 @@ launcher:
   walltime_hours: 0.25
 
 budget:
-  calculations: 72
+  calculations: 100
 
 search:
   seed: 0

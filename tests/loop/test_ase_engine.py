@@ -59,7 +59,7 @@ def test_a_vibration_matches_the_curvature_of_the_energy(tmp_path):
     energies_eV = []
     for stretch_A in (-0.005, 0, 0.005):
         moved = dataclasses.replace(
-            result.structure, positions_A=result.structure.positions_A + [[0, 0, stretch_A], [0, 0, 0]]
+            result.structure, positions_A=result.structure.positions_A + np.outer([1, 0], [0, 0, stretch_A])
         )
         energies_eV.append(config.build().prepare(moved, stages[0]).get_potential_energy())
     stiffness_eV_per_A2 = np.diff(energies_eV, 2)[0] / 0.005**2

@@ -1,11 +1,11 @@
 import pytest
 
-from catsieve.campaign.folder import init, open_campaign, templates
+from catsieve.campaign.folder import init, list_templates, open_campaign
 
 CLUSTERS = "system:\n  kind: clusters\n"
 
 
-@pytest.mark.parametrize("template", templates())
+@pytest.mark.parametrize("template", list_templates())
 def test_every_template_opens_and_proposes(tmp_path, cli, template):
     assert cli("init", tmp_path, "--template", template).code == 0
     assert len(cli("propose", tmp_path, "-n", 2, "--json").json["picks"]) == 2

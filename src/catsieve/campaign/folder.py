@@ -86,7 +86,7 @@ def open_campaign(folder: Path | str) -> Campaign:
     return Campaign(folder.resolve(), load_yaml(folder / FILE_NAME, CampaignConfig))
 
 
-def templates() -> dict[str, str]:
+def list_templates() -> dict[str, str]:
     """The ready campaigns, each with the first line of its file."""
     paths = sorted(WORKFLOWS.glob("*.yaml"), key=lambda path: path.stem)
     return {path.stem: path.read_text("utf-8").splitlines()[0].lstrip("# ") for path in paths}
@@ -95,7 +95,7 @@ def templates() -> dict[str, str]:
 def init(folder: Path | str, template: str = "cuni13-xtb") -> Campaign:
     """Start a campaign from a template. An existing campaign.yaml is never replaced."""
     folder = Path(folder)
-    if template not in (known := templates()):
+    if template not in (known := list_templates()):
         raise InputError(f"There is no template '{template}'. {nearest(template, known)} All: {', '.join(known)}.")
     if (folder / FILE_NAME).exists():
         raise InputError(f"{folder / FILE_NAME} exists already. Edit it, or choose another folder.")

@@ -45,9 +45,10 @@ def init(
 @app.command()
 def templates(as_json: AsJson = False) -> None:
     """List the ready campaigns."""
-    from catsieve.campaign.folder import templates
+    from catsieve.campaign.folder import list_templates
 
-    print_json(templates()) if as_json else print_table(["template", "what it searches"], templates().items())
+    known = list_templates()
+    print_json(known) if as_json else print_table(["template", "what it searches"], known.items())
 
 
 @app.command()
@@ -143,9 +144,11 @@ def _print_status(summary: "CampaignStatus", as_json: bool) -> None:
         print_table(["group", "best structure", "energy, eV", "P(minimum)", "known", "state"], rows)
     if waiting := len(summary.groups) - len(rows):
         say(f"{waiting:,} of {len(summary.groups):,} groups have no result yet.")
-    if len(summary.methods) > 1:
+    if any(not (one.own or one.references) for one in summary.methods):
         methods = [
-            (one.name, one.results, "the campaign's own" if one.own else one.differences) for one in summary.methods
+            (one.name, one.results, "the campaign's own" if one.own else one.differences)
+            for one in summary.methods
+            if not one.references
         ]
         print_table(["Method", "results", "how it differs"], methods)
     if summary.failures:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from catsieve.cli import campaign, clusters, data, equation, jobs, lab, parse, publish
+from catsieve.cli import campaign, ceria, clusters, data, equation, jobs, lab, parse, publish, replay, train
 from catsieve.cli.output import note
 from catsieve.errors import CatsieveError
 
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (campaign, jobs, data, parse, publish, clusters, equation):
+for commands in (campaign, jobs, data, parse, train, replay, clusters, ceria, publish, equation):
     app.add_typer(commands.app)
 app.add_typer(lab.app, name="lab")
 

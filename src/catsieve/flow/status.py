@@ -34,6 +34,8 @@ class MethodStatus:
     results: int
     differences: str
     caveat: str
+    references: bool
+    """It holds nothing but references that the campaign's Method accepts."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,9 @@ def summarise(ledger: Ledger, method: str | None = None, stop: str = "") -> Camp
         entry.result for entry in ledger.entries if entry.asked_under and entry.result.status in (*FAILURES, "lost")
     ]
     own = ledger.methods[ledger.own]
+    ranked = {ledger.own} | {
+        entry.method for entry in ledger.entries if entry.result.status == "done" and (not entry.found or entry.group)
+    }
     return CampaignStatus(
         results=done.total(),
         failed=len(failed),
@@ -91,7 +96,14 @@ def summarise(ledger: Ledger, method: str | None = None, stop: str = "") -> Camp
         caveat=ledger.methods[name].caveat,
         groups=_groups(ledger, findings, plan),
         methods=[
-            MethodStatus(other, other == ledger.own, done[other], own.describe(one), one.caveat)
+            MethodStatus(
+                other,
+                other == ledger.own,
+                done[other],
+                own.describe(one),
+                one.caveat,
+                other not in ranked and own.accepts_reference(one),
+            )
             for other, one in ledger.methods.items()
             if done[other] or other == ledger.own
         ],

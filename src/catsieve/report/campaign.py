@@ -39,7 +39,7 @@ def write_ledger_report(ledger: Ledger, path: Path, figures: str = "svg", progre
     summary, findings, listed = summarise(ledger), ledger.findings(), rows(ledger, ledger.entries)
     progress("Validating the surrogate", 0, None)
     sections = [
-        Section("The answer", _answer(summary, findings)),
+        Section("The answer", [*_answer(summary, findings), *_refinements(listed)]),
         Section("Best structures", _structures(ledger, summary, findings)),
         *_science(ledger),
         Section("Progress", progress_blocks(ledger, listed)),
@@ -103,6 +103,16 @@ def _answer(summary: CampaignStatus, findings: Findings) -> list[Block]:
     ]
 
 
+def _refinements(listed: Sequence[Row]) -> list[Block]:
+    table = [
+        (row.asked, row.variant, row.energy_eV, row.key or row.verdict or row.status, row.method, row.source)
+        for row in listed
+        if row.role == "refine" and row.status not in ("continued", "interrupted", "released")
+    ]
+    caption = "Further calculations on the winners. Those under another Method do not change the ranking above."
+    return [Grid(["Structure", "Check", "Energy, eV", "Ended as", "Method", "Source"], table, caption)] if table else []
+
+
 def _structures(ledger: Ledger, summary: CampaignStatus, findings: Findings) -> list[Block]:
     models = []
     for group in summary.groups:
@@ -118,7 +128,8 @@ def _structures(ledger: Ledger, summary: CampaignStatus, findings: Findings) -> 
 def _left_out(ledger: Ledger) -> list[Block]:
     causes = defaultdict(list)
     for entry in ledger.entries:
-        if (cause := ledger.cause(entry)) and (entry.found is None or entry.group):
+        on_purpose = entry.found and (entry.group is None or entry.result.role != "search")
+        if (cause := ledger.cause(entry)) and not on_purpose:
             causes[cause].append(entry.result)
     if not causes:
         return [Text("None.")]

@@ -67,7 +67,8 @@ def _search(ledger: Ledger, labels: Sequence[Entry]) -> list[str]:
     return [
         f"catsieve {metadata.version('catsieve')} searched {system.count():,} symmetry-distinct candidates in "
         f"{len(system.groups())} groups with a Gaussian-process surrogate (seed {search.seed}; a tolerance of "
-        f"{search.tolerance_eV:g} eV), and made {spent.calculations:,} calculations in {spent.core_hours:,.1f} core-hours.",
+        f"{search.tolerance_eV:g} eV), and made {spent.calculations:,} calculations in "
+        f"{spent.core_hours:,.2f} core-hours.",
         f"The ranking rests on {len(labels):,} converged results, each assigned to the structure that it ended as.",
         f"{imported:,} of them were imported." if imported else "",
         f"{declared:,} came from a table, and their settings are as declared by the user." if declared else "",

@@ -59,6 +59,9 @@ def quality_blocks(ledger: Ledger, findings: Findings) -> list[Block]:
     ours = Scores.of(tested.true_eV, tested.predicted_eV, tested.sigma_eV)
     baseline = Scores.of(tested.true_eV, tested.baseline_eV)
     results = [findings.labels[key].result.id for key in tested.keys]
+    # Total energies differ by tens of eV between groups, which would put any model's points on the diagonal.
+    lowest_eV = {key: findings.energy_eV(keys[0]) for keys in findings.ranked().values() for key in keys}
+    zero_eV = np.array([lowest_eV[key] for key in tested.keys])
     return [
         Grid(
             ["Model", "MAE, eV", "RMSE, eV", "Share within its 90% interval"],
@@ -68,6 +71,12 @@ def quality_blocks(ledger: Ledger, findings: Findings) -> list[Block]:
             ],
             f"{len(tested.keys):,} results, each predicted with its whole family (one cluster, or one metal) held out.",
         ),
-        parity(tested.true_eV, tested.predicted_eV, "energy, eV", tested.sigma_eV, results),
+        parity(
+            tested.true_eV - zero_eV,
+            tested.predicted_eV - zero_eV,
+            "energy above the group's best, eV",
+            tested.sigma_eV,
+            results,
+        ),
         calibration(tested.true_eV, tested.predicted_eV, tested.sigma_eV),
     ]

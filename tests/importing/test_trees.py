@@ -1,0 +1,145 @@
+import gzip
+import json
+import shutil
+
+import pytest
+from archive import disguised, old_run
+
+from catsieve.campaign.folder import init
+from catsieve.flow.importing import import_paths, trees
+from catsieve.flow.listing import rejections, results
+from catsieve.flow.status import status
+from catsieve.records import Job
+
+KEY = "ico13_Cu7Ni6_1000101011010_COOH-bridge_4-9"
+OTHER = "ico13_Cu7Ni6_1000101011010_COOH-atop_9"
+
+
+@pytest.fixture
+def campaign(tmp_path):
+    return init(tmp_path / "campaign", "cuni13")
+
+
+@pytest.fixture
+def old(tmp_path):
+    (tmp_path / "old").mkdir()
+    return tmp_path / "old"
+
+
+def counts(done):
+    return done.imported, done.skipped, done.rejected
+
+
+def snapshot(folder):
+    return {path: (path.lstat().st_mtime_ns, path.lstat().st_size) for path in [folder, *folder.rglob("*")]}
+
+
+def by_folder(campaign):
+    return {row.source.rpartition("/")[2]: row for row in results(campaign.folder)}
+
+
+def test_a_mixed_archive_gives_labels_and_a_reason_for_everything_else(campaign, old, cli):
+    recipe, other = campaign.system.recipe(Job(KEY)), campaign.system.recipe(Job(OTHER))
+    old_run(old / "good", disguised(recipe, 0))
+    incar = old_run(old / "deep/down/low-cutoff", recipe, ENCUT=300) / "INCAR"
+    shutil.copy(old / "good/INCAR", incar)
+    old_run(old / "killed", other, {"do": "kill", "after": 2})
+    old_run(old / "unconverged", other, {"do": "ionic"}, NSW=4)
+    old_run(old / "no-step", other, {"do": "kill"})
+    for name, content in {"empty": b"", "binary": bytes(range(256)) * 9}.items():
+        (old / name).mkdir()
+        (old / name / "OUTCAR").write_bytes(content)
+    (old / "never-run").mkdir()
+    shutil.copy(incar, old / "never-run")
+    (old / "deep/loop").symlink_to(old)
+    (old / "knot").symlink_to(old / "knot")
+    before = snapshot(old)
+
+    preview = cli("import", campaign.folder, old, "--dry-run", "--json").json
+    assert [path.name for path in campaign.folder.iterdir()] == ["campaign.yaml"]
+    done = cli("import", campaign.folder, old, "--json").json
+    assert done == preview | {"dry_run": False}
+    assert (done["imported"], done["skipped"], done["rejected"]) == (4, 0, 6)
+    assert snapshot(old) == before
+
+    rows = by_folder(campaign)
+    assert (rows["good"].key, rows["good"].best) == (KEY, True)
+    assert "cutoff 300.0, not 450.0" in rows["low-cutoff"].not_a_label
+    assert [(rows[name].status, rows[name].energy_eV) for name in ("killed", "unconverged")] == [
+        ("unfinished", None),
+        ("unconverged", None),
+    ]
+    summary = status(campaign.folder)
+    assert (sum(group.labels for group in summary.groups), summary.spent.calculations) == (1, 0)
+    assert [method.differences for method in summary.methods] == ["", "cutoff 300.0, not 450.0"]
+    listed = cli("list", campaign.folder, "--unused").out
+    names = "low-cutoff killed unconverged no-step empty binary never-run loop knot".split()  # noqa: SIM905
+    assert {line.split("\t")[0].rpartition("/")[2] for line in listed.splitlines()[1:]} == set(names)
+
+
+def test_a_second_import_or_a_packed_copy_adds_nothing(campaign, old, tmp_path, monkeypatch):
+    old_run(old / "a", campaign.system.recipe(Job(KEY)))
+    assert counts(import_paths(campaign.folder, [old])) == (1, 0, 0)
+    (copy := tmp_path / "copy").mkdir()
+    for path in (old / "a").glob("[A-Za-z]*"):
+        (copy / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
+    assert counts(import_paths(campaign.folder, [copy])) == (0, 1, 0)
+    monkeypatch.setattr(trees, "parse_run", None)
+    assert counts(import_paths(campaign.folder, [old, copy])) == (0, 2, 0)
+
+
+def test_a_run_that_has_since_finished_supersedes_its_earlier_result(campaign, old):
+    recipe = campaign.system.recipe(Job(KEY))
+    for fault, expected in [({"do": "kill"}, (0, 0, 1)), ({"do": "kill", "after": 1}, (1, 0, 0)), (None, (1, 0, 0))]:
+        old_run(old / "a", recipe, *filter(None, [fault]))
+        assert counts(import_paths(campaign.folder, [old])) == expected
+    assert [row.not_a_label[:10] for row in results(campaign.folder)] == ["superseded", ""]
+    assert rejections(campaign.folder) == []
+
+
+def test_the_first_of_two_relaxations_is_no_label(campaign, old):
+    folder = old_run(old / "a", campaign.system.recipe(Job(KEY)))
+    for name in ("OUTCAR", "vasprun.xml", "OSZICAR"):
+        (folder / name).rename(folder / f"{name}.relax1")
+    import_paths(campaign.folder, [old])
+    assert "relax1" in by_folder(campaign)["a"].not_a_label
+
+
+def test_the_first_stage_of_a_polaron_job_is_no_label(tmp_path, old):
+    campaign = init(tmp_path / "ceria", "ceria")
+    old_run(old / "seed", campaign.system.recipe(Job("Pt_4O_100-3x3_Ce0.2_m0")))
+    assert import_paths(campaign.folder, [old]).imported == 1
+    assert by_folder(campaign)["seed"].not_a_label
+
+
+def test_an_interrupted_import_keeps_what_it_had_read(campaign, old):
+    for key in (KEY, OTHER):
+        old_run(old / key, campaign.system.recipe(Job(key)))
+
+    def interrupt(task, done, total):
+        if (task, done) == ("Reading runs", 2):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        import_paths(campaign.folder, [old], progress=interrupt)
+    assert counts(import_paths(campaign.folder, [old])) == (1, 1, 0)
+
+
+def test_real_runs_of_no_system_are_kept_and_exported(campaign, shared, cli, tmp_path):
+    expected = json.loads((shared / "vasp-runs/expected.json").read_text())
+    done = import_paths(campaign.folder, [shared / "vasp-runs"])
+    rows = by_folder(campaign)
+    assert rows.keys() | {one.source.rpartition("/")[2] for one in done.rejections} == expected.keys()
+    assert [one.reason for one in done.rejections] == ["no complete step"]
+    for name, row in rows.items():
+        right = expected[name]
+        assert row.not_a_label
+        assert row.formula == right["formula"]
+        if right["finished"] and right["electronic_converged"] and right["ionic_converged"]:
+            assert row.energy_eV == pytest.approx(right["energy_sigma0_eV"], abs=1e-5), name
+        if not right["finished"] or False in (right["electronic_converged"], right["ionic_converged"]):
+            assert row.energy_eV is None, name
+    for ending in ("extxyz", "db"):
+        assert cli("export", campaign.folder, "-o", tmp_path / f"all.{ending}", "--json").json["results"] == len(rows)
+    stored = b"".join(path.read_bytes() for path in campaign.folder.glob("results/*"))
+    assert not any(word in stored for word in (b"VRHFIN", b"PSCTR", b"End of Dataset"))
