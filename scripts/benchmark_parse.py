@@ -17,6 +17,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import ase.io
 from pymatgen.io.vasp import Vasprun
@@ -26,10 +27,12 @@ from catsieve.parse import parse_run
 LARGE_BYTES = 10**6
 TARGETS = {"plain": 10, "gzipped": 4}
 MEMORY_TARGET_MB = 300
-# The first and the last byte string of the part of each file that is repeated.
+# Where the repeated part of each file starts and ends.
+_OUTCAR_STEPS = b"-" * 30 + b" Iteration", b" General timing"
 REPEATED = {
-    "h2o-md/OUTCAR": (b"--------------------------------------- Iteration      2(   1)", b" General timing"),
-    "feo-plus-u-28-steps/OUTCAR": (b"--------------------------------------- Iteration    2(   1)", b" General timing"),
+    "h2o-md/OUTCAR": _OUTCAR_STEPS,
+    "lps-md-npt/OUTCAR": _OUTCAR_STEPS,
+    "feo-plus-u-28-steps/OUTCAR": _OUTCAR_STEPS,
     "lgps-md-vasprun/vasprun.xml": (b" <calculation>", b' <structure name="finalpos"'),
 }
 MEASURE = """
@@ -54,15 +57,19 @@ def lengthened(runs: Path, name: str, size: float) -> Iterator[bytes]:
     yield text[end:]
 
 
+def pymatgen_steps(path: Path) -> list[Any]:
+    run = Vasprun(path, parse_dos=False, parse_eigen=False, parse_potcar_file=False, exception_on_bad_xml=False)
+    return run.md_data or run.ionic_steps
+
+
 def peers(path: Path) -> dict[str, Callable[[], object]]:
     """pymatgen's Outcar gives no steps, so it is no peer; its Vasprun skips all that is not needed here."""
     if path.name.startswith("OUTCAR"):
         return {"ASE": partial(ase.io.read, path, ":", format="vasp-out")}
-    lean = {"parse_dos": False, "parse_eigen": False, "parse_potcar_file": False, "exception_on_bad_xml": False}
-    return {"ASE": partial(ase.io.read, path, ":", format="vasp-xml"), "pymatgen": partial(Vasprun, path, **lean)}
+    return {"ASE": partial(ase.io.read, path, ":", format="vasp-xml"), "pymatgen": partial(pymatgen_steps, path)}
 
 
-def best_seconds(read: Callable[[], object], rounds: int) -> float:
+def best_seconds(read: Callable[[], Any], rounds: int) -> float:
     times = []
     for _ in range(rounds):
         start = time.process_time()
@@ -72,7 +79,7 @@ def best_seconds(read: Callable[[], object], rounds: int) -> float:
 
 
 def compare(label: str, text: bytes, folder: Path, rounds: int) -> dict[str, float]:
-    """Print one row, and return the speed-ups over the faster peer that can read the file."""
+    """Print one row, and return the speed-ups over the faster peer that reads the file without an error."""
     name = "OUTCAR" if "OUTCAR" in label else "vasprun.xml"
     ratios, cells = {}, []
     for form, path in {"plain": folder / name, "gzipped": folder / f"{name}.gz"}.items():
@@ -106,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=Path, default=Path("../shared/vasp-runs"))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--long-megabytes", type=float, default=40, help="size of the long trajectories; 0 for none")
+    parser.add_argument("--long-megabytes", type=float, default=25, help="size of the long trajectories; 0 for none")
     parser.add_argument("--gigabytes", type=float, default=2, help="size of the OUTCAR for memory; 0 for none")
     options = parser.parse_args()
     warnings.simplefilter("ignore")

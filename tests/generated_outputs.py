@@ -87,6 +87,7 @@ class Made:
             f'  <i name="time" type="string">{self.started} </i>\n </generator>\n <parameters>\n{settings}'
             '  <i name="ENMAX"> 400.0</i>\n  <i type="int" name="NELM"> 60</i>\n  <i type="int" name="NSW"> 99</i>\n'
             '  <i type="int" name="IBRION"> 2</i>\n  <i name="EDIFFG"> -0.02</i>\n  <i type="int" name="NELM"> 1</i>\n'
+            '  <i name="EDIFF"> 0.0001</i>\n'
             ' </parameters>\n <array name="atomtypes" >\n'
             + "".join(
                 f"  <rc><c>{n:4d}</c><c>{title.split()[1]:2}</c><c> 1.0</c><c> 6.0</c><c> {title} </c></rc>\n"
@@ -97,7 +98,7 @@ class Made:
         complete = []
         for step, (free, sigma0) in enumerate(zip(self.free, self.sigma0, strict=True)):
             text += " <calculation>\n"
-            for wrong in (5.0, 0.0):
+            for wrong in (5.0, 1e-6, 0.0):
                 text += f"  <scstep>\n{_energies(free + wrong, 0, sigma0 + wrong)}\n   </energy>\n  </scstep>\n"
             text += f"  <structure>\n{self._structure(step)}{_varray('forces', self.forces[step])}"
             text += _energies(free + added_eV, sigma0 + added_eV, -0.02) + "\n"

@@ -162,3 +162,10 @@ def test_memory_follows_the_arrays_and_not_the_file(tmp_path):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < limit < (tmp_path / "OUTCAR").stat().st_size
+
+
+def test_an_oszicar_tells_the_convergence_that_a_vaspout_lacks(tmp_path, content):
+    fill(tmp_path, vaspout_h5=content("ceo2-111-slab-plus-u/vaspout.h5"))
+    assert parse_run(tmp_path).electronic_converged is None
+    run = parse_run(fill(tmp_path, OSZICAR=content("ceo2-111-slab-plus-u/OSZICAR")))
+    assert (run.electronic_converged, run.total_moment) == (True, 18)

@@ -93,3 +93,17 @@ def test_the_echo_of_the_incar_restores_rounded_digits(tmp_path):
     run = read(tmp_path, "OUTCAR", Made().outcar(settings=printed)[0].replace(b" INCAR:\n", echo))
     assert [run.tags[name] for name in ("SIGMA", "ENCUT", "LSOL", "EB_K")] == [0.002, 400, True, 20]
     assert run.hubbard_by_element == {"Ce": (3, 4.27, 0)}
+
+
+def test_a_loop_that_was_cut_short_is_not_converged(tmp_path):
+    data = Made().vasprun()[0]
+    assert read(tmp_path, "vasprun.xml", data).electronic_converged
+    last = data.rindex(b"  <scstep>")
+    cut_short = data[:last] + data[data.index(b"  <structure>", last) :]
+    assert read(tmp_path, "vasprun.xml", cut_short).electronic_converged is False
+
+
+def test_perturbation_theory_keeps_the_ground_states_energy(tmp_path):
+    made = Made()
+    run = read(tmp_path, "OUTCAR", made.outcar()[0].replace(b"IBRION =      2", b"IBRION =      8"))
+    assert (run.n_ionic_steps, run.free_energy_eV, run.ionic_converged) == (1, made.free[0], None)

@@ -50,8 +50,8 @@ def search(pattern: re.Pattern[bytes], lead: bytes, text: bytes, start: int, end
 
 def lines_after(text: bytes, at: int, skip: int, count: int) -> bytes | None:
     """`count` lines, starting `skip` lines below the one that holds offset `at`; None if the text ends first."""
-    for _ in range(skip):
-        at = text.find(b"\n", at) + 1
+    while skip:
+        at, skip = text.find(b"\n", at) + 1, skip - 1
         if not at:
             return None
     width = text.find(b"\n", at) + 1 - at
@@ -70,7 +70,7 @@ def tables(blocks: Sequence[bytes], rows: int, columns: int) -> np.ndarray:
         mixed = np.empty((len(blocks), rows, columns))
         for length in np.unique(lengths):
             alike = np.flatnonzero(lengths == length)
-            mixed[alike] = tables([blocks[index] for index in alike], rows, columns)
+            mixed[alike] = tables([blocks[index] for index in alike.tolist()], rows, columns)
         return mixed
     if rows * len(blocks) > _FEW_ROWS:
         values = _aligned(blocks, rows, columns)
@@ -101,15 +101,16 @@ def _aligned(blocks: Sequence[bytes], rows: int, columns: int) -> np.ndarray | N
     words = np.empty((2, columns, count), np.uint64)
     for index, point in enumerate(points):
         words[0, index], words[1, index] = column(point + 1 - _WORD, "<u8"), column(point + 1, "<u8")
-    if (words[0] >> np.uint64(56) != ord(".")).any():
+    whole = words[0]
+    if (whole.view(np.uint8)[:, _WORD - 1 :: _WORD] != ord(".")).any():
         return None
     words &= masks
     # Bit 4 is set in the digits alone, and bit 0 in a minus sign but not in a space or a point.
-    is_digit = words >> np.uint64(4)
+    is_digit = whole >> np.uint64(4)
     is_digit &= _EACH_BYTE
-    negative = (words[0] & (is_digit[0] ^ _EACH_BYTE)) != 0
+    negative = (whole & (is_digit ^ _EACH_BYTE)) != 0
     is_digit *= np.uint64(15)
-    words &= is_digit
+    whole &= is_digit
     _add_up_digits(words)
     tenths, decimals = words.view(np.int64)
     if tenths.max() >= 10**7:  # its sign or further digits may lie outside the word
@@ -134,13 +135,14 @@ def _layout(line: bytes, columns: int) -> tuple[list[int], np.ndarray, bool] | N
     masks = b"".join(
         (b"\xff" * (point + 1 - start)).rjust(_WORD, b"\0")[-_WORD:]
         for start, (point, _) in zip(starts, fields, strict=True)
-    ) + b"".join((b"\xff" * count).ljust(_WORD, b"\0")[:_WORD] for count in decimals)
+    ) + b"".join((b"\x0f" * count).ljust(_WORD, b"\0")[:_WORD] for count in decimals)
     return [point for point, _ in fields], np.frombuffer(masks, "<u8").reshape(2, columns, 1), max(decimals) > _WORD
 
 
 def _add_up_digits(words: np.ndarray) -> None:
     """Turn eight digits, one in each byte, into their number: join neighbours into pairs, fours and eights."""
-    for bits, scale, keep in ((8, 10, 0x00FF00FF00FF00FF), (16, 100, 0x0000FFFF0000FFFF), (32, 10_000, 0xFFFFFFFF)):
+    for bits, scale, keep in ((8, 10, 0x00FF00FF00FF00FF), (16, 100, 0x0000FFFF0000FFFF), (32, 10_000, 0)):
         words *= np.uint64((scale << bits) + 1)
         words >>= np.uint64(bits)
-        words &= np.uint64(keep)
+        if keep:
+            words &= np.uint64(keep)

@@ -10,7 +10,7 @@ import numpy as np
 from catsieve.errors import InputError
 from catsieve.parse import fortran
 from catsieve.parse.outcar_header import CELL, HEADER_END, read_header
-from catsieve.parse.reading import Reading, Stack
+from catsieve.parse.reading import Loop, Reading, Stack
 from catsieve.parse.stream import Text
 from catsieve.progress import Progress
 
@@ -24,7 +24,8 @@ _NOT_AMONG_EIGENVALUES = b"EFILShlfvz"
 _FOOTER = b"General timing and accounting"
 _ENERGIES = re.compile(rb".*\n.*\n.*TOTEN *=(.*)eV\s+.*sigma->0\) *=(.*)\n")
 _COUNTER = re.compile(rb"-- Iteration[ \d*]+\( *(\d+)\)")
-_CHANGE = re.compile(rb"energy-change \(2\. order\) *:(.*)\n(?: number of electron.*magnetization(.*))?")
+_CHANGE = re.compile(rb"energy-change.*:(.*)")
+_TOTAL_MOMENT = re.compile(rb"number of electron .*magnetization(.*)")
 _SECONDS = rb":.*:[ A-Za-z]+time([ \d.*]+)"
 _IONIC_TIME = re.compile(rb"LOOP\+" + _SECONDS)
 _ELECTRONIC_TIME = re.compile(rb"LOOP" + _SECONDS)
@@ -32,6 +33,7 @@ _ELAPSED = re.compile(rb"Elapsed time \(sec\):(.*)")
 _DISPERSION = re.compile(rb" IVDW *= *(\d+)")
 # An iteration's timings and energy terms lie this close to its heading.
 _ITERATION_BYTES = 8000
+_UNTIMED_WINDOWS = 8
 _MODE = re.compile(rb"(\d+) f(/i|  )=.*cm-1(.*)meV")
 _SOLVATION = re.compile(rb"Ediel_sol *=(.*)")
 
@@ -76,6 +78,7 @@ class _Scanner:
         self.last_has_moments = False
         self.step_is_open = False
         self.closed_seconds = self.open_seconds = 0.0
+        self.untimed: list[tuple[bytes, int, int]] = []
         # Offsets in the present window.
         self.untimed_from = self.last_iteration = 0
         reading.reached_accuracy = False
@@ -83,7 +86,7 @@ class _Scanner:
     def scan(self, text: bytes, limit: int) -> None:
         if not any(letter in text for letter in _NOT_AMONG_EIGENVALUES):
             return
-        if text.find(b"Startparameter", 0, limit) >= 0:
+        if b";" in text and text.find(b"Startparameter", 0, limit) >= 0:
             raise InputError("holds several runs, one appended to the other; split it at the second 'vasp.' line")
         start = self.untimed_from = self.last_iteration = 0
         while (mark := text.find(_STEP, start, limit)) >= 0:
@@ -97,10 +100,11 @@ class _Scanner:
 
     def _absorb(self, text: bytes, start: int, end: int) -> None:
         """Note what a stretch without a step's energy holds. Only its last SCF iteration counts."""
-        iteration = text.rfind(_ITERATION, start, end)
+        iteration = _last_iteration(text, start, end)
         if self.step_is_open and (seconds := fortran.search(_IONIC_TIME, b"LOOP+", text, start, end)):
             self.closed_seconds += _seconds(seconds[1])
             self.step_is_open, self.open_seconds, self.untimed_from = False, 0.0, seconds.end()
+            self.untimed.clear()
         if iteration >= 0:
             counter = _COUNTER.match(text, iteration)
             self.pending = _Pending(iterations=int(counter[1]) if counter else 0)
@@ -108,7 +112,10 @@ class _Scanner:
         pending = self.pending
         if pending.iterations is not None:
             if not pending.changes and (change := fortran.search(_CHANGE, b"energy-change", text, start, end)):
-                pending.changes, pending.total_moment = change[1], change[2] or b""
+                pending.changes = change[1]
+            if self.axes and not pending.total_moment:
+                moment = fortran.search(_TOTAL_MOMENT, b"number of electron ", text, start, end)
+                pending.total_moment = moment[1] if moment else b""
             if not pending.verdict and (at := text.find(b"aborting loop", start, end)) >= 0:
                 pending.verdict = text[at : at + 50]
             if not self.rows:
@@ -150,6 +157,8 @@ class _Scanner:
         is_dft = text[mark - 3 : mark] != b"ML "
         if not is_dft and not _force_field_decided(text, energies.end()):
             return
+        if self.rows and self.reading.tags.get("IBRION") in (7, 8):
+            return  # perturbation theory has one ground state; later energies are those of the response
         if is_dft and pending.forces is None:
             # Up to 5.2, the geometry and the forces follow the energy.
             end = _first_of(text, energies.end(), b"LOOP+", _ITERATION)
@@ -177,23 +186,30 @@ class _Scanner:
     def _read_tail(self, text: bytes, start: int, end: int) -> None:
         """What follows the last step so far."""
         reading = self.reading
-        reading.reached_accuracy |= text.find(b"reached required accuracy", start, end) >= 0
+        # The notice can precede the energy of the step that it ends.
+        reading.stopped |= text.find(b"soft stop encountered", self.last_iteration, end) >= 0
+        start = max(start, self.last_iteration)
+        if text.find(b"reached required accuracy", start, end) >= 0:
+            reading.reached_accuracy = True
         if reading.tags.get("IBRION") in (5, 6, 7, 8):
             at = start
             while (at := text.find(b"2PiTHz", at, end) + 1) > 0:
                 if mode := _MODE.search(text, text.rfind(b"\n", 0, at) + 1, at + 60):
                     self.modes.setdefault(mode[1], fortran.number(mode[3]) / (-1000 if mode[2] == b"/i" else 1000))
-        # The notice can precede the energy of the step that it ends.
-        reading.stopped |= text.find(b"soft stop encountered", min(self.last_iteration, start), end) >= 0
         if (at := text.find(_FOOTER, start, end)) >= 0:
             reading.finished = True
             elapsed = _ELAPSED.search(text, at)
             reading.elapsed_s = _seconds(elapsed[1]) if elapsed else None
         elif not reading.finished:
-            timings = _ELECTRONIC_TIME.findall(
-                text, self.untimed_from, min(end, self.last_iteration + _ITERATION_BYTES)
-            )
-            self.open_seconds += sum(map(_seconds, timings))
+            self.untimed.append((text, self.untimed_from, min(end, self.last_iteration + _ITERATION_BYTES)))
+            if len(self.untimed) > _UNTIMED_WINDOWS:
+                self._time_iterations()
+
+    def _time_iterations(self) -> None:
+        """Only a step that never ends needs the times of its iterations, so reading them is put off."""
+        for stretch in self.untimed:
+            self.open_seconds += sum(map(_seconds, _ELECTRONIC_TIME.findall(*stretch)))
+        self.untimed.clear()
 
     def finish(self) -> Reading:
         reading, n_steps = self.reading, len(self.rows)
@@ -218,24 +234,23 @@ class _Scanner:
                 reading.tables["site_f_moments"] = moments[..., -2]
         if self.modes and reading.finished:
             reading.vibrations_eV = np.array(list(self.modes.values()))
-        if self.last_dft:
-            reading.electronic_converged = self._converged(self.last_dft)
-            reading.stopped |= b"hard stop" in self.last_dft.verdict
+        if (step := self.last_dft) and step.iterations is not None:
+            given_up = b"not reached" in step.verdict or b"hard stop" in step.verdict
+            reading.last_loop = Loop(step.iterations, fortran.numbers(step.changes), given_up)
+            reading.stopped |= b"hard stop" in step.verdict
         reading.stopped |= b"hard stop" in self.pending.verdict
-        reading.elapsed_s = reading.elapsed_s or round(self.closed_seconds + self.open_seconds, 3) or None
+        if not reading.elapsed_s:
+            self._time_iterations()
+            reading.elapsed_s = round(self.closed_seconds + self.open_seconds, 3) or None
         return reading
 
-    def _converged(self, step: _Pending) -> bool | None:
-        """Before version 6, VASP says "EDIFF is reached" even when NELM ran out, so the changes have the last word."""
-        if b"not reached" in step.verdict or b"hard stop" in step.verdict:
-            return False
-        tags = self.reading.tags
-        if step.iterations is None or "EDIFF" not in tags:
-            return None
-        if 0 < step.iterations < tags.get("NELM", 0):
-            return True
-        changes = fortran.numbers(step.changes)
-        return bool(changes) and all(abs(change) < tags["EDIFF"] for change in changes)
+
+def _last_iteration(text: bytes, start: int, end: int) -> int:
+    """`text.rfind(_ITERATION)`, but faster, since one byte is sought and the numbers hold no "I"."""
+    while (end := text.rfind(b"I", start, end)) >= 0:
+        if text.startswith(_ITERATION, end - 3):
+            return end - 3
+    return -1
 
 
 def _force_field_decided(text: bytes, start: int) -> bool:

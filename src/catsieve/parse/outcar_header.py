@@ -30,7 +30,9 @@ _NOT_TAGS = ("POSCAR", "SYSTEM", "ZVAL", "POMASS", "RWIGS", "VCA", "ROPT", "DFIE
 def read_header(text: bytes) -> tuple[Reading, int]:
     """The settings, species and starting geometry, and the offset at which they end."""
     sizes = text.find(b"Dimension of arrays:")
-    end = text.find(_POSITIONS, max(sizes, 0))
+    listed = text.find(_POSITIONS, max(sizes, 0))
+    end = listed if listed >= 0 else text.find(b"-- Iteration")
+    end = end if end >= 0 else text.find(b"ML FORCE on cell")
     if sizes < 0 or end < 0:
         if not _VERSION.search(text, 0, 1000):
             raise InputError("does not begin as an OUTCAR does, and has no complete step")
@@ -73,7 +75,7 @@ def read_header(text: bytes) -> tuple[Reading, int]:
 
     cell = text.find(CELL, start, end)
     vectors = fortran.lines_after(text, cell, 1, 3) if cell > 0 else None
-    positions = fortran.lines_after(text, end, 1, reading.n_atoms)
+    positions = fortran.lines_after(text, listed, 1, reading.n_atoms) if listed >= 0 else None
     if vectors and positions:
         reading.start_cell_A = fortran.tables([vectors], 3, 6)[0, :, :3]
         reading.start_positions_A = fortran.tables([positions], reading.n_atoms, 3)[0]

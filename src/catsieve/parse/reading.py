@@ -17,6 +17,16 @@ KBAR_A3_IN_EV = 1e-22 / 1.60217733e-19  # with VASP's own value of the elementar
 _BATCH_BYTES = 1 << 17
 
 
+@dataclass(frozen=True)
+class Loop:
+    """How an SCF loop ended: the last changes of the total and the band energy, as far as the file has them."""
+
+    iterations: int
+    changes_eV: list[float]
+    given_up: bool | None = None
+    """Whether VASP reported NELM running out or a hard stop; None if the file would not say."""
+
+
 @dataclass
 class Reading:
     """`series` holds arrays over all steps; `tables` does too, or over the last step alone if only that was asked."""
@@ -36,7 +46,8 @@ class Reading:
     tables: dict[str, np.ndarray] = field(default_factory=dict)
     last_stress_kbar: np.ndarray | None = None
     vibrations_eV: np.ndarray | None = None
-    electronic_converged: bool | None = None
+    last_loop: Loop | None = None
+    """That of the last DFT step."""
     reached_accuracy: bool | None = None
     """VASP's own verdict on a relaxation, which only an OUTCAR has."""
     finished: bool = False

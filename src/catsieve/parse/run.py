@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from catsieve.parse.convergence import electronic_converged, ionic_converged
 from catsieve.parse.poscar import read_movable
 from catsieve.parse.reading import Reading
-from catsieve.parse.relaxation import ionic_converged
 from catsieve.parse.result import KPoints, Steps, VaspRun
 from catsieve.parse.sources import Sources, read_sources
 from catsieve.parse.tags import DISPERSION_OF_UNKNOWN_KIND
@@ -35,7 +35,7 @@ def parse_run(path: Path | str, steps: bool = False, progress: Progress = silent
     movable, files = _movable(sources, full)
     every = _steps(readings, readings if steps else current, n_steps, steps, tags, len(symbols))
     forces = _last(every.forces_eV_per_A)
-    fixed = None if movable is None else ~movable.any(axis=1)
+    fixed = None if movable is None else np.asarray(~movable.any(axis=1))
     cores = _first(reading.cores for reading in full)
     # The longest time is the truest, since a vasprun.xml counts complete steps only.
     elapsed_s = max((reading.elapsed_s for reading in full if reading.elapsed_s), default=None)
@@ -52,8 +52,7 @@ def parse_run(path: Path | str, steps: bool = False, progress: Progress = silent
         site_moments=_last(every.site_moments),
         site_f_moments=_last(every.site_f_moments),
         max_force_free_atoms=None if forces is None else _largest(forces if fixed is None else forces[~fixed]),
-        # An OUTCAR, which comes later in the order of trust, knows more about this than a vasprun.xml.
-        electronic_converged=_first(reading.electronic_converged for reading in reversed(current)),
+        electronic_converged=electronic_converged([r for r in readings if r.n_steps == n_steps], tags),
         ionic_converged=ionic_converged(current, tags, movable),
         finished=any(reading.finished for reading in current),
         stopped=any(reading.stopped for reading in current),

@@ -17,10 +17,10 @@ from catsieve.parse.vasprun import read_vasprun
 from catsieve.progress import Progress
 
 _STARTED = re.compile(rb'date(?:"[^>]*>| )(\d{4})[. ](\d\d)[. ](\d\d)[^:]{1,80}(\d\d):(\d\d):(\d\d)')
-# The files of one run are opened moments apart.
-_SAME_START = timedelta(seconds=5)
+# The files of one run are opened moments apart, even on a slow file system.
+_SAME_START = timedelta(seconds=60)
 _SIGNATURES = {b"\x89HDF": "vaspout", b"<modeling": "vasprun", b"vasp.": "outcar"}
-_DECISIVE_TAGS = ("ENCUT", "ISPIN", "ISMEAR", "NSW", "LDAU", "LHFCALC", "METAGGA", "PREC")
+_DECISIVE_TAGS = {"ENCUT", "ISPIN", "ISMEAR", "NSW", "LDAU", "LHFCALC", "PREC"}
 
 
 @dataclass
@@ -130,13 +130,13 @@ def _earlier(output: Output, latest: Output) -> bool:
 def _same_run(leader: tuple[Output, Reading], other: tuple[Output, Reading]) -> bool:
     """Outputs of one run agree on the atoms, the start and the energy of every step that both have."""
     (first, ours), (second, theirs) = leader, other
-    if ours.counts and theirs.counts:
-        if (ours.elements, ours.counts) != (theirs.elements, theirs.counts) or not _same_start(ours, theirs):
-            return False
-        if any(ours.tags[tag] != theirs.tags[tag] for tag in ours.tags.keys() & theirs.tags.keys() & {*_DECISIVE_TAGS}):
-            return False
+    atoms_agree = (ours.elements, ours.counts) == (theirs.elements, theirs.counts) and _same_start(ours, theirs)
+    if ours.counts and theirs.counts and not atoms_agree:
+        return False
     shared = min(ours.n_steps, theirs.n_steps)
     if not shared:
+        if any(ours.tags[tag] != theirs.tags[tag] for tag in ours.tags.keys() & theirs.tags.keys() & _DECISIVE_TAGS):
+            return False
         timed = first.started and second.started
         return not _earlier(second, first) if timed else bool(theirs.counts) or not theirs.n_steps
     energies = ours.series["free_energy_eV"][:shared]

@@ -58,7 +58,7 @@ def _expand(read: Callable[[], bytes], new: Callable[[], Any], size: int) -> Ite
     while data or not decompressor.needs_input:
         try:
             piece = decompressor.decompress(data, size)
-        except (OSError, lzma.LZMAError, igzip_lib.IsalError) as error:
+        except (OSError, lzma.LZMAError, igzip_lib.IsalError) as error:  # type: ignore[misc]
             raise InputError(f"cannot be decompressed ({error})") from error
         if piece:
             yield piece

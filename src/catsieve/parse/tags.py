@@ -61,9 +61,10 @@ def typed_line(value: bytes) -> Any:
 
 def normalised(told: dict[str, Any], potentials: Sequence[str], n_blocks: int) -> dict[str, Any]:
     """`told` with one type and spelling for each setting that decides whether energies may be compared."""
-    tags = _OFF | {name: value for name, value in told.items() if value == value and value != ""}
+    tags = _OFF | {name: value for name, value in told.items() if value == value and value not in ("", [])}
     for name in _SWITCHES:
-        tags[name] = str(tags[name]).lstrip(".")[:1] in "Tt1"
+        value = _as_list(tags[name])[0]
+        tags[name] = value.lstrip(".").upper().startswith("T") if isinstance(value, str) else bool(value)
     for names, kind in ((_REALS, float), (_COUNTS, int), (("PSTRESS",), float)):
         for name in tags.keys() & names:
             value = _as_list(tags.pop(name))[0]

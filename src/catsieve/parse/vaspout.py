@@ -98,7 +98,7 @@ def _header(file: h5py.File) -> Reading:
 
 
 def _with_defaults(given: dict[str, Any]) -> dict[str, Any]:
-    tags = _DEFAULTS | {"NSW": 0, "POTIM": 0.5} | given
+    tags: dict[str, Any] = _DEFAULTS | {"NSW": 0, "POTIM": 0.5} | given
     tags.setdefault("IBRION", 0 if tags["NSW"] > 0 else -1)
     tags.setdefault("ISIF", 0 if tags["IBRION"] == 0 or tags.get("LHFCALC") else 2)
     tags.setdefault("EDIFFG", 10 * tags["EDIFF"])

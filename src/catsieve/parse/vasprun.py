@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from catsieve.parse import fortran
-from catsieve.parse.reading import KBAR_A3_IN_EV, Reading, Stack
+from catsieve.parse.reading import KBAR_A3_IN_EV, Loop, Reading, Stack
 from catsieve.parse.stream import Text
 from catsieve.parse.tags import DISPERSION_OF_UNKNOWN_KIND
 from catsieve.parse.vasprun_header import HEADER_END, read_header, varray
@@ -23,11 +23,18 @@ _FREE_ENERGY = b'"e_fr_energy"'
 _ENERGIES = re.compile(
     rb'"e_fr_energy" *>([^<]*)</i>\s*<i name="e_wo_entrp" *>([^<]*)</i>\s*<i name="e_0_energy" *>([^<]*)</i>'
 )
-_TIME = re.compile(rb'</energy>\s*<time name="totalsc" *> *(?:\d*\.\d\d|\*+) *(\d*\.\d+)')
-_VOLUME = re.compile(rb'"volume" *>([^<]*)')
+_TIME = re.compile(rb'"totalsc" *> *(?:\d*\.\d\d|\*+) *(\d*\.\d+)')
+_STRUCTURE = re.compile(
+    rb'<structure>\s*<crystal>\s*<varray name="basis".*\n(.*\n.*\n.*\n).*\s*<i name="volume" *>([^<]*)'
+    rb'(?:[^p]*+p){1,20}?ositions".*\n'
+)
+_FORCES_OR_ENERGY = re.compile(rb'name="(?:(forces".*\n)|e_fr_energy)')
 _RESPONSE_TAGS = ("LEPSILON", "LCALCEPS", "LCHIMAG")
 # A final energy this far below that of the SCF loop holds a dispersion term.
 _DISPERSION_EV = 0.01
+
+_LoopSoFar = tuple[int, list[float]]
+"""The number of SCF iterations, and the energies of the last two."""
 
 
 def read_vasprun(path: Path, every_step: bool, progress: Progress) -> Reading:
@@ -49,6 +56,21 @@ def _next_step(text: bytes, start: int, end: int) -> int:
     return -1
 
 
+def _follow_loop(text: bytes, loop: _LoopSoFar, start: int, end: int) -> _LoopSoFar:
+    iterations = text.count(_ITERATION, start, end)
+    energies: list[float] = []
+    for _ in range(min(iterations, 2)):
+        end = text.rfind(_ITERATION, start, end)
+        found = _scf_energies(text, end)
+        energies.insert(0, fortran.number(found[0]) if found else math.nan)
+    return loop[0] + iterations, (loop[1] + energies)[-2:]
+
+
+def _scf_energies(text: bytes, iteration: int) -> tuple[bytes, ...]:
+    found = fortran.search(_ENERGIES, _FREE_ENERGY, text, iteration, iteration + 5000)
+    return found.groups() if found else ()
+
+
 class _Scanner:
     def __init__(self, reading: Reading, every_step: bool) -> None:
         self.reading = reading
@@ -60,7 +82,8 @@ class _Scanner:
         self.positions = Stack(self.n_atoms, 3, every_step)
         self.forces = Stack(self.n_atoms, 3, every_step)
         self.stress: bytes | None = None
-        self.iterations = self.last_iterations = self.full_listings = 0
+        self.loop: _LoopSoFar = 0, []
+        self.full_listings = 0
         self.scf: tuple[bytes, ...] | None = None
         self.seconds = 0.0
 
@@ -68,16 +91,17 @@ class _Scanner:
         """Read the steps that start before `limit`, and return how far that led."""
         last_loop = None
         while (mark := _next_step(text, start, limit)) >= 0:
-            earlier, end = self.iterations, self._absorb(text, start, mark)
-            n_steps, after = len(self.rows), self._read_step(text, mark)
+            loop = self.loop, start, self._absorb(text, start, mark)
+            n_steps, start = len(self.rows), self._read_step(text, mark)
             if len(self.rows) > n_steps and self.rows[-1][-1]:
-                last_loop = earlier, start, end
-            start = after
+                last_loop = loop
         if last_loop:
-            self.last_iterations = last_loop[0] + text.count(_ITERATION, *last_loop[1:])
+            iterations, energies = _follow_loop(text, *last_loop)
+            self.reading.last_loop = Loop(iterations, np.diff(energies).tolist()) if iterations else None
         if limit < len(text):
             end = self._absorb(text, start, limit)
-            self.iterations += text.count(_ITERATION, start, end) if self.scf is not None else 0
+            if self.scf is not None:
+                self.loop = _follow_loop(text, self.loop, start, end)
         return start
 
     def _absorb(self, text: bytes, start: int, end: int) -> int:
@@ -92,44 +116,39 @@ class _Scanner:
             return start
         # No "y" occurs among eigenvalues.
         if text.find(b"y", start, end + 2000) >= 0 and (last := text.rfind(_ITERATION, start, end)) >= 0:
-            energies = fortran.search(_ENERGIES, _FREE_ENERGY, text, last, last + 5000)
-            self.scf = energies.groups() if energies else ()
+            self.scf = _scf_energies(text, last)
         return end
 
     def _read_step(self, text: bytes, mark: int) -> int:
         """Add the step at `mark` if its energy was written; return where to go on."""
-        n_atoms, end = self.n_atoms, len(text)
-        cell = varray(text, b'"basis"', mark, mark + 200, 3)
-        positions = varray(text, b'"positions"', mark, mark + 2000, n_atoms)
-        if cell is None or positions is None:
+        head = _STRUCTURE.match(text, mark)
+        positions = fortran.lines_after(text, head.end(), 0, self.n_atoms) if head else None
+        if head is None or positions is None:
             return mark + len(_STEP)
-        after = mark + len(positions)
         # Skipping the tables by their length spares a search through most of a trajectory.
-        at = text.find(b'"forces"', after, after + 2 * len(positions) + 2000)
-        forces = fortran.lines_after(text, at, 1, n_atoms) if at >= 0 else None
-        if forces and text.find(_FREE_ENERGY, after, at) < 0:
-            after = at + len(forces)
-        else:
-            forces = None
+        after, forces = head.end() + len(positions), None
+        if (name := _FORCES_OR_ENERGY.search(text, after)) and name[1]:
+            forces = fortran.lines_after(text, name.end(), 0, self.n_atoms)
+            after = name.end() + len(forces or b"")
         at = text.find(_FREE_ENERGY, after)
         while at >= 0 and text.find(_ITERATION, after, at) >= 0:
-            after = text.find(b"</scstep>", at) + 1 or end
+            after = text.find(b"</scstep>", at) + 1 or len(text)
             at = text.find(_FREE_ENERGY, after)
         energies = _ENERGIES.match(text, at) if at >= 0 and _next_step(text, after, at) < 0 else None
         if energies is None:
             return mark + len(_STEP)
 
         step = len(self.rows)
-        self.cells.add(step, cell)
+        self.cells.add(step, head[1])
         self.positions.add(step, positions)
         self.forces.add(step, forces)
         self.stress = text[after:at]
-        self._add_energies(text, mark, *map(fortran.number, energies.groups()))
-        if time := _TIME.search(text, energies.end(), energies.end() + 1000):
+        self._add_energies(head[2], *map(fortran.number, energies.groups()))
+        if time := fortran.search(_TIME, b'"totalsc"', text, energies.end(), energies.end() + 1000):
             self.seconds += float(time[1])
         return energies.end()
 
-    def _add_energies(self, text: bytes, mark: int, free: float, second: float, third: float) -> None:
+    def _add_energies(self, volume_A3: bytes, free: float, second: float, third: float) -> None:
         tags = self.reading.tags
         scf_free = fortran.number(self.scf[0]) if self.scf else math.nan
         # Before 6.1 the step's own labels are shifted: "e_wo_entrp" is E(σ→0), and "e_0_energy" the entropy term.
@@ -138,13 +157,13 @@ class _Scanner:
         if math.isnan(to_sigma0):
             to_sigma0 = min(second - free, third - free, key=abs)
         enthalpy = free
-        if tags.get("PSTRESS") and (volume := _VOLUME.search(text, mark)):
+        if tags.get("PSTRESS"):
             # Here the energy is an enthalpy, unlike that of the OUTCAR.
-            free -= tags["PSTRESS"] * fortran.number(volume[1]) * KBAR_A3_IN_EV
+            free -= tags["PSTRESS"] * fortran.number(volume_A3) * KBAR_A3_IN_EV
         if not self.rows and not tags.get("IVDW") and free < scf_free - _DISPERSION_EV:
             tags["IVDW"] = DISPERSION_OF_UNKNOWN_KIND
         self.rows.append((free, free + to_sigma0, enthalpy, self.scf is not None or not tags["ML_LMLFF"]))
-        self.iterations, self.full_listings, self.scf = 0, 0, None
+        self.loop, self.full_listings, self.scf = (0, []), 0, None
 
     def finish(self) -> Reading:
         reading, n_steps = self.reading, len(self.rows)
@@ -163,8 +182,5 @@ class _Scanner:
         }
         if self.stress and (stress := varray(self.stress, b'"stress"', 0, len(self.stress), 3)):
             reading.last_stress_kbar = fortran.tables([stress], 3, 3)[0]
-        if self.last_iterations and "NELM" in reading.tags:
-            # This file lacks one of the two changes that VASP tests, so a loop that used all of NELM is not trusted.
-            reading.electronic_converged = self.last_iterations < reading.tags["NELM"]
         reading.elapsed_s = round(self.seconds, 3) or None
         return reading

@@ -14,7 +14,7 @@ from catsieve.parse.tags import normalised, typed
 HEADER_END = (b'name="initialpos"', b"</structure>")
 _VERSION = re.compile(rb'name="version"[^>]*> *(\d+\.\d+(?:\.\d+(?![A-Za-z\d]))?)')
 _SETTING = re.compile(r'<([iv]) (?:type="(.)[a-z]*" +)?name="(\w+) *"[^>]*>([^<]*)')
-_SPECIES = re.compile(rb"<rc><c> *(\d+)</c><c>([^<]*)</c><c>[^<]*</c><c>([^<]*)</c><c>([^<]*)</c>")
+_SPECIES = re.compile(rb"<rc>\s*<c> *(\d+) *</c>\s*<c>([^<]*)</c>\s*<c>[^<]*</c>\s*<c>([^<]*)</c>\s*<c>([^<]*)</c>")
 _DIVISIONS = re.compile(rb'name="divisions" *> *(\d+) +(\d+) +(\d+)')
 _GAMMA_POINT = re.compile(rb"<v>(?: +-?0\.0+){3} *<")
 # For these, <parameters> holds the first species' value alone, or a mere logical.
