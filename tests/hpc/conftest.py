@@ -5,14 +5,14 @@ import uuid
 from dataclasses import replace
 
 import pytest
+from stub_cluster.fixtures import mongod, queue  # noqa: F401
+from toy import write_campaign
 
 from catsieve.flow import job, pulse
 from catsieve.flow.attempts import in_flight
 from catsieve.flow.ledger import open_ledger
 from catsieve.flow.loop import run
 from catsieve.flow.processes import Process
-from stub_cluster.fixtures import mongod, queue  # noqa: F401
-from toy import write_campaign
 
 
 class Site:

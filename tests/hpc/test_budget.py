@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from toy import write_campaign
 
 from catsieve.flow import job, pulse
 from catsieve.flow.by_hand import write_jobs
@@ -10,7 +11,6 @@ from catsieve.flow.firetasks import run_here
 from catsieve.flow.loop import run
 from catsieve.flow.returned import release
 from catsieve.flow.status import status
-from toy import write_campaign
 
 EACH = 4 * 1.5
 

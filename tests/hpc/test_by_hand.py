@@ -7,9 +7,10 @@ import subprocess
 import time
 from dataclasses import replace
 
-import pytest
-
 import mock_vasp
+import pytest
+from toy import write_campaign
+
 from catsieve.flow import job, pulse
 from catsieve.flow.by_hand import run_job, write_jobs
 from catsieve.flow.lease import lease
@@ -17,7 +18,6 @@ from catsieve.flow.ledger import open_ledger
 from catsieve.flow.processes import Process
 from catsieve.flow.returned import release, take_back
 from catsieve.flow.status import status
-from toy import write_campaign
 
 
 def vasp_campaign(folder, budget=None, **launcher):
@@ -65,7 +65,7 @@ def test_jobs_are_written_with_no_vasp_and_stay_pending_until_released(tmp_path,
     first = cli("propose", campaign, "-n", 2, "--write", jobs, "--json").json["picks"]
     assert sorted(jobs.iterdir()) == sorted(jobs / pick["key"] for pick in first)
     for folder in jobs.iterdir():
-        assert {"INCAR", "POSCAR", "KPOINTS", "POTCAR.spec", "job.json", "job.sh"} <= set(os.listdir(folder))
+        assert all((folder / name).is_file() for name in ("INCAR", "POSCAR", "KPOINTS", "POTCAR.spec", "job.json"))
         assert {"#SBATCH --ntasks=4", "#SBATCH --time=02:00:00"} <= set((folder / "job.sh").read_text().splitlines())
     assert (status(campaign).running, status(campaign).spent.reserved_core_hours) == (2, 16)
     next_keys = {pick["key"] for pick in cli("propose", campaign, "--json").json["picks"]}
@@ -193,8 +193,8 @@ def test_plain_vasp_run_in_a_job_folder_is_that_jobs_result(campaign, cli, monke
 )
 def test_a_folder_that_has_begun_is_lost_only_where_that_is_sure(campaign, process, ago_s, copied, verdict):
     (folder,) = write(campaign)
-    folder = shutil.copytree(folder, folder.with_name("copy")) if copied else folder
     begin(folder, process, ago_s)
+    folder = shutil.copytree(folder, folder.with_name("copy")) if copied else folder
     assert back(campaign, folder).verdict == verdict
     assert (status(campaign).running, status(campaign).failed) == ((1, 0) if verdict == "skipped" else (0, 1))
     release(campaign, everything=True)

@@ -1,8 +1,7 @@
 import json
 
-import pytest
-
 import mock_vasp
+import pytest
 
 
 def states(ran):

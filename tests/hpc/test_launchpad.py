@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 from fireworks import Firework, FWorker, LaunchPad, fw_config
+from stub_cluster import Mongod
+from toy import CATSIEVE
 
 from catsieve.errors import CatsieveError
 from catsieve.flow import attempts, job
 from catsieve.flow.firetasks import Calculate, run_here
 from catsieve.flow.launchers import launchpad, pad, scheduler
 from catsieve.flow.loop import run
-from stub_cluster import Mongod
-from toy import CATSIEVE
 
 
 def stock(site, *words):

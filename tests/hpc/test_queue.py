@@ -8,13 +8,13 @@ import time
 from pathlib import Path
 
 import pytest
+from toy import until
 
 from catsieve.errors import CatsieveError
 from catsieve.flow import job, pulse
 from catsieve.flow.firetasks import run_here
 from catsieve.flow.loop import run
 from catsieve.flow.status import status
-from toy import until
 
 
 def directives(queued):

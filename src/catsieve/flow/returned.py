@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -128,7 +129,9 @@ def _choose(campaign: Campaign, flight: Sequence[Attempt], names: Sequence[Path 
 
 
 def _holds(folder: Path, attempt: Attempt) -> bool:
-    return (folder / job.RECORD).is_file() and job.read_attempt(folder).id == attempt.id
+    with suppress(InputError):
+        return job.read_attempt(folder).id == attempt.id
+    return False
 
 
 def _home(campaign: Campaign, attempt: Attempt) -> Path | None:
