@@ -29,12 +29,13 @@ def import_(
     if as_json:
         return print_json(done)
     lead = "Would import" if dry_run else "Imported"
-    say(f"{lead} {done.imported:,}; {done.skipped:,} known already; {done.rejected:,} rejected.")
+    say(f"{lead} {done.imported:,}; {done.skipped:,} skipped; {done.rejected:,} rejected.")
     lines = [f"Rejected {one.source}: {one.reason}" for one in done.rejections]
+    lines += [f"Skipped {one.source}: {one.reason}" for one in done.waiting]
     lines += [f"Kept, but not ranked or trained on ({count}): {cause}" for cause, count in done.unused.items()]
     for line in lines[: None if dry_run else _MOST_SHOWN]:
         say(line)
-    if lines and not dry_run:
+    if (done.rejections or done.unused) and not dry_run:
         say(f"Each with its reason: catsieve list {folder} --unused")
 
 

@@ -17,10 +17,12 @@ from catsieve.progress import Progress, silent
 class Imported:
     imported: int
     skipped: int
-    """In the store already."""
+    """In the store already, or waiting."""
     rejected: int
     """Folders that gave no result."""
     rejections: Sequence[Rejection]
+    waiting: Sequence[Rejection]
+    """Job folders that have not ended."""
     unused: dict[str, int]
     """Of those imported, how many are kept but are no labels, by reason."""
     dry_run: bool
@@ -65,4 +67,6 @@ def import_paths(
         for entry in ledger.entries:
             if entry.result.id in tally.new and (cause := ledger.cause(entry)):
                 unused[cause] = unused.get(cause, 0) + 1
-    return Imported(len(tally.new), tally.skipped, len(tally.rejections), tally.rejections, unused, dry_run)
+    return Imported(
+        len(tally.new), tally.skipped, len(tally.rejections), tally.rejections, tally.waiting, unused, dry_run
+    )

@@ -31,6 +31,7 @@ class Tally:
         self.new: dict[str, Result] = {}
         self.skipped = 0
         self.rejections: list[Rejection] = []
+        self.waiting: list[Rejection] = []
         self._store = store
         self._unsaved: list[Result] = []
 

@@ -1,7 +1,7 @@
 """Trees of VASP runs as results."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from catsieve.errors import CatsieveError
 from catsieve.flow.importing.journal import Journal, Visit
 from catsieve.flow.importing.tally import Rejection, Tally, with_content_id
 from catsieve.flow.importing.walk import JobFolder, walk
+from catsieve.flow.job import read_attempt
 from catsieve.flow.ledger import Ledger
 from catsieve.parse import parse_run
 from catsieve.progress import Progress
@@ -60,26 +61,32 @@ def import_trees(campaign: Campaign, roots: Sequence[Path], tally: Tally, progre
             save()
             saved_at_s = time.monotonic()
 
-    if jobs:
-        from catsieve.flow.returned import take_back
-
-        ledger = Ledger(campaign)
-        for count, path in enumerate(jobs, 1):
-            progress("Taking back jobs", count, len(jobs))
-            try:
-                returned = take_back(ledger, Path(path), tally.dry_run)
-            except (CatsieveError, OSError) as error:
-                reject(path, str(error))
-                continue
-            if returned.verdict == "rejected":
-                reject(path, returned.reason)
-                continue
-            journal.note(path, Visit())
-            if returned.verdict == "imported" and returned.result:
-                tally.new[returned.result.id] = returned.result
-            else:
-                tally.skipped += 1
+    for path, reason in _take_back(campaign, jobs, tally, progress) if jobs else ():
+        reject(path, reason) if reason else journal.note(path, Visit())
     save(merge=True)
+
+
+def _take_back(campaign: Campaign, paths: Sequence[str], tally: Tally, progress: Progress) -> Iterator[tuple[str, str]]:
+    """Each job folder, with the reason if it is rejected."""
+    from catsieve.flow.returned import take_back
+
+    ledger = Ledger(campaign)
+    for count, path in enumerate(paths, 1):
+        progress("Taking back jobs", count, len(paths))
+        try:
+            returned = take_back(ledger, Path(path), tally.dry_run)
+        except (CatsieveError, OSError) as error:
+            yield path, str(error)
+            continue
+        if returned.verdict == "imported" and returned.result:
+            tally.new[returned.result.id] = returned.result
+        elif returned.verdict == "skipped":
+            tally.skipped += 1
+            if read_attempt(Path(path)).id not in tally.stored:
+                tally.waiting.append(Rejection(path, returned.reason))
+        yield path, returned.reason if returned.verdict == "rejected" else ""
+    if not tally.dry_run:
+        campaign.store.compact()
 
 
 def _read_all(paths: Sequence[str]) -> Iterable[Result | str]:
