@@ -2,7 +2,6 @@
 
 import itertools
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -13,15 +12,12 @@ from catsieve.flow import attempts
 from catsieve.flow.budget import spend
 from catsieve.flow.launchers.base import Launcher
 from catsieve.flow.lease import lease
-from catsieve.flow.ledger import FAILURES, Ledger, open_ledger
+from catsieve.flow.ledger import Ledger, open_ledger
 from catsieve.flow.proposal import next_plan
 from catsieve.flow.status import CampaignStatus, changed_settings, summarise
+from catsieve.flow.trouble import why_give_up
 from catsieve.progress import Progress, silent
-from catsieve.records import Attempt, Job, Result
-
-# So many failures in a row are the set-up's fault, not the structures'. Once a job has worked it takes more.
-FAILURES_AT_FIRST = 5
-FAILURES_LATER = 20
+from catsieve.records import Attempt, Result
 
 
 def run(
@@ -102,7 +98,7 @@ class _Loop:
         stop = trouble = ""
         for round_ in itertools.count():
             changed = self._take_in() or round_ == 0
-            trouble = trouble or (self._trouble(since_s) if changed else "")
+            trouble = trouble or (why_give_up(self.ledger, since_s) if changed else "")
             if (changed or self.refused) and not trouble and not (once and round_):
                 stop = self._fill()
             if not self.ours or ((once or trouble) and self.launcher.outlives_run):
@@ -169,22 +165,3 @@ class _Loop:
     def _withdraw(self, attempt: Attempt, obstacle: str) -> None:
         """The remedy may be other cores or another wall time, which an attempt already claimed would not get."""
         attempts.close(self.campaign, attempt, "released", f"not submitted: {obstacle}")
-
-    def _trouble(self, since_s: float) -> str:
-        own = [entry.result for entry in self.ledger.entries if entry.asked_under == self.ledger.own]
-        limit = FAILURES_LATER if any(result.status == "done" for result in own) else FAILURES_AT_FIRST
-        losses, recent = Counter[Job](), []
-        for result in own:
-            losses[result.job] += result.status == "lost"
-            # One reboot of a cluster loses many jobs in a row; only a job lost again points to the set-up.
-            chance = result.status == "lost" and losses[result.job] == 1
-            if result.finished_at_s >= since_s and result.status != "released" and not chance:
-                recent.append(result)
-        last = recent[-limit:]
-        if len(last) < limit or any(result.status not in (*FAILURES, "lost") for result in last):
-            return ""
-        return (
-            f"Stopped because {limit} calculations in a row failed. The last, "
-            f"{self.campaign.folder / last[-1].source}: {last[-1].reason.rstrip('.')}. "
-            "Mend the cause, then use `catsieve run --retry-failed`."
-        )
