@@ -14,7 +14,7 @@ from catsieve.parse.tags import normalised, typed, typed_line
 
 CELL = b"direct lattice vectors"
 _POSITIONS = b"position of ions in cartesian coordinates"
-HEADER_END = (_POSITIONS, b"-" * 40)
+HEADER_END = (_POSITIONS, b"-" * 40, b"\n")
 _VERSION = re.compile(rb"vasp\.(\d+\.\d+(?:\.\d+(?![A-Za-z\d]))?)")
 _CORES = re.compile(rb"running +(?:on +)?(\d+) +(?:total cores|nodes|mpi-ranks(?:, with +(\d+) threads)?)")
 _TITLE = re.compile(rb" POTCAR:(.*)")

@@ -11,7 +11,7 @@ from catsieve.parse.reading import Reading, label_of
 from catsieve.parse.result import KPoints
 from catsieve.parse.tags import normalised, typed
 
-HEADER_END = (b'name="initialpos"', b"</structure>")
+HEADER_END = (b'name="initialpos"', b"</structure>", b"\n")
 _VERSION = re.compile(rb'name="version"[^>]*> *(\d+\.\d+(?:\.\d+(?![A-Za-z\d]))?)')
 _SETTING = re.compile(r'<([iv]) (?:type="(.)[a-z]*" +)?name="(\w+) *"[^>]*>([^<]*)')
 _SPECIES = re.compile(rb"<rc>\s*<c> *(\d+) *</c>\s*<c>([^<]*)</c>\s*<c>[^<]*</c>\s*<c>([^<]*)</c>\s*<c>([^<]*)</c>")
