@@ -103,7 +103,7 @@ class Cluster:
             ours = {
                 "planner": [psutil.Process(self.processes["planner"].pid)],
                 "worker": [worker for worker in workers if worker.children() or worker.status() == "running"],
-                "mock": [child for worker in workers for child in worker.children() if child.status() != "zombie"],
+                "mock": [child for worker in workers for child in worker.children() if _is_mock(child)],
             }[victim]
             if ours:
                 rng.choice(ours).kill()
@@ -121,6 +121,10 @@ class Cluster:
             process.kill()
             process.wait()
         self._log.close()
+
+
+def _is_mock(process: psutil.Process) -> bool:
+    return process.cmdline() == mock_vasp.COMMAND
 
 
 def broken_promises(cluster: Cluster, jobs: int) -> dict[str, int]:

@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from toy import until
 
@@ -217,6 +218,17 @@ def test_a_running_job_stops_itself_and_its_programs_where_no_queue_does(site, w
         # The pipe stays open for as long as the job's child lives.
         assert why in worker.communicate(timeout=50)[1]
     assert (site.once().spent.core_hours, site.stored[0].status) == (4 if "given" in why else 4 / 3600, "lost")
+
+
+def test_the_programs_of_a_killed_job_end_with_it_though_no_planner_is_near(site):
+    (site.folder / "hang").touch()
+    site.queue.switch("hold", None)
+    site.once(cap=1)
+    (hung,) = until(lambda: list(site.folder.glob("hung-*")))
+    program = psutil.Process(int(hung.name.split("-")[2]))
+    site.queue.cancel(site.queue.jobs[0])
+    until(lambda: not program.is_running() or program.status() == psutil.STATUS_ZOMBIE, seconds=30)
+    assert "its worker died" in next(iter(site.once(cap=1).failures))
 
 
 def test_a_copy_of_the_folder_leaves_the_originals_jobs_alone_and_a_renamed_one_keeps_them(site):

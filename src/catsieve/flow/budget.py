@@ -48,5 +48,5 @@ def affordable(ledger: Ledger, flight: Sequence[Attempt], wanted: int, cap: int 
             "Raise budget.core_hours or lower launcher.walltime_hours to go on."
         )
         limits.append((math.floor(left / each + 1e-9), why))
-    room, why = min(limits, default=(math.inf, ""))  # type: ignore[arg-type]
+    room, why = min(limits, default=(max(wanted, 1), ""))
     return max(min(room, wanted), 0), why if room <= 0 else ""

@@ -81,8 +81,8 @@ def _campaign_trials(campaign: Campaign) -> Iterator[Trial]:
 
 
 def _machine_trials() -> Iterator[Trial]:
-    engine = VaspEngine(VaspConfig(kind="vasp"))
-    yield "calculator", lambda: _calculator(AseConfig()), True
+    engine = VaspEngine(VaspConfig.model_validate({"kind": "vasp"}))
+    yield "calculator", lambda: _calculator(AseConfig.model_validate({})), True
     yield "VASP command", lambda: _vasp_command(engine), False
     yield "POTCARs", lambda: _potcars(engine, None), False
     yield "LaunchPad", lambda: _launchpad(None), False

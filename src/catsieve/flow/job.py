@@ -2,9 +2,12 @@
 
 import errno
 import os
+import subprocess
+import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
@@ -143,6 +146,23 @@ def core_hours_held(folder: Path, attempt: Attempt) -> float:
     return attempt.cores * max(end_s - state.began_at_s, 0.0) / 3600
 
 
+@contextmanager
+def _watchdog(attempt: Attempt) -> Iterator[None]:
+    """End the job's programs if this process is killed. VASP has a session of its own, and would go on computing."""
+    sweep = [sys.executable, "-P", "-m", "catsieve.flow.processes", attempt.id]
+    watchdog = subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r line || exec "$@"', "watchdog", *sweep],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        yield
+    finally:
+        watchdog.communicate(b"\n")
+
+
 def _step(folder: Path, choose: Callable[[Engine], Callable[[Path, Attempt], None]], last: bool) -> None:
     """Run one of the engine's methods, unless the job has ended. Its failure is a result, not an error."""
     attempt, state, failure = read_attempt(folder), read_state(folder), ""
@@ -150,7 +170,7 @@ def _step(folder: Path, choose: Callable[[Engine], Callable[[Path, Attempt], Non
         return
     os.environ[ATTEMPT_VARIABLE] = attempt.id
     try:
-        with pulse.beating(folder, state.began_at_s + 3600 * attempt.walltime_hours):
+        with _watchdog(attempt), pulse.beating(folder, state.began_at_s + 3600 * attempt.walltime_hours):
             choose(engine_of(attempt))(folder, attempt)
     except pulse.Halt as halt:
         end_programs_of(attempt.id)

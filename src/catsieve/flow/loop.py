@@ -115,6 +115,7 @@ class _Loop:
 
     def _take_in(self) -> bool:
         """Collect what has ended, and say whether anything has."""
+        self.confirm_lease()
         changed = self._refresh()
         gone = self.launcher.tend(self.ours)
         changed |= self._refresh()

@@ -50,10 +50,12 @@ def open_scheduler(campaign: Campaign) -> Scheduler | None:
     """The queue of a LaunchPad campaign. Where the user submits, it is only watched, and only if that can be done."""
     config, path = campaign.config.launcher, site.find("qadapter", campaign)
     assert isinstance(config, LaunchPadConfig)
+    if path is None:
+        return None
     try:
-        if scheduler := path and Scheduler(path):
-            scheduler.check_commands()
-            scheduler.request(config.cores, config.walltime_hours)
+        scheduler = Scheduler(path)
+        scheduler.check_commands()
+        scheduler.request(config.cores, config.walltime_hours)
     except InputError:
         if config.submit:
             raise
@@ -97,7 +99,8 @@ class LaunchPadLauncher:
         self._offline = self._config.offline or bool(self._scheduler and self._scheduler.offline)
         self._fworker_file = site.find("fworker", campaign)
         self._pad = open_pad(campaign)
-        self._refused, self._refusals, self._queue_works, self._idle = "", 0, False, False
+        self._refused, self._refusals, self._queue_works = "", 0, False
+        self._flight: set[str] | None = None  # until the first look
         try:
             self._pad.entries()
         except CatsieveError:
@@ -108,7 +111,8 @@ class LaunchPadLauncher:
 
     def submit(self, attempt: Attempt) -> str | None:
         folder, again = self._root / attempt.source, self._refused == attempt.id
-        self._refused, self._idle = attempt.id, False
+        self._refused = attempt.id
+        self._flight = {*(self._flight or ()), attempt.id}
         write_ticket(folder, Ticket(self._pad.campaign_id))
         try:
             if not self._submits:
@@ -129,11 +133,11 @@ class LaunchPadLauncher:
             entries = self._pad.entries()
         with _tolerating(self._progress):
             jobs = self._jobs() if self._scheduler else None
-        self._idle, now_s, gone = not flight, self._file_server_time_s(), []
+        self._flight, now_s, gone = {attempt.id for attempt in flight}, self._file_server_time_s(), []
         for attempt in flight:
             if attempt.id != self._refused and (end := self._look_at(attempt, entries, jobs, now_s)):
                 gone.append(end)
-        for attempt_id in (entries or {}).keys() - {attempt.id for attempt in flight}:
+        for attempt_id in (entries or {}).keys() - self._flight:
             with _tolerating(self._progress):
                 self._forget(attempt_id, (entries or {})[attempt_id], jobs, now_s)
         return gone
@@ -144,7 +148,7 @@ class LaunchPadLauncher:
     def close(self) -> None:
         deadline_s = time.monotonic() + LAST_BOOKKEEPING_S
         with suppress(CatsieveError):
-            while self._idle and self._pad.entries() and time.monotonic() < deadline_s:
+            while self._flight == set() and self._pad.entries() and time.monotonic() < deadline_s:
                 time.sleep(min(self._config.poll_seconds, 2))
                 self.tend([])
         self._pad.close()
@@ -222,7 +226,7 @@ class LaunchPadLauncher:
         """A queue that is down, or full of our jobs, is waited for. One that just refuses is the user's to mend."""
         assert self._scheduler
         try:
-            jobs, entries = self._jobs(), self._pad.entries()
+            jobs = self._jobs()
         except CatsieveError as outage:
             return str(outage)
         if self._name(attempt.id) in jobs:
@@ -230,7 +234,7 @@ class LaunchPadLauncher:
             return None
         with _tolerating(self._progress):
             self._pad.remove(attempt.id)
-        busy = any(self._name(other) in jobs for other in entries)
+        busy = any(self._name(other) in jobs for other in self._flight or ())
         self._queue_works |= busy
         self._refusals = 0 if busy else self._refusals + 1
         message = f"{error}. {self._scheduler.remedy}"

@@ -49,7 +49,8 @@ class Scheduler:
         site.fireworks_config()
         from fireworks.user_objects.queue_adapters.common_adapter import CommonAdapter
 
-        self.path, given = path, site.read(path) if path else {"_fw_q_type": "SLURM"}
+        given: dict[str, Any] = site.read(path) if path else {"_fw_q_type": "SLURM"}
+        self.path = path
         self.kind = str(given.get("_fw_q_type", "")).strip().upper()
         if self.kind not in _CANCEL:
             raise InputError(
