@@ -79,6 +79,18 @@ def test_the_sheet_with_the_header_is_found(tmp_path):
     assert table.place(1, "y").endswith("sheet data, row 6, cell B6 ('y')")
 
 
+def test_a_percentage_is_read_as_it_is_shown(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["a", "wt%"], ["Mo", 0.02]):
+        book.active.append(row)
+    book.active["B2"].number_format = "0.0%"
+    book.save(tmp_path / "t.xlsx")
+    table = read_table(tmp_path / "t.xlsx")
+    assert table.number(0, "wt%", percent_ok=True) == 2
+    with pytest.raises(InputError, match="'2%' is not"):
+        table.numbers("wt%")
+
+
 def test_text_never_becomes_a_formula(tmp_path):
     for name in ("t.xlsx", "t.csv"):
         write_table(tmp_path / name, ["=1+1", "y"], [["@SUM(A1)", -1.5]])

@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import islice
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,8 @@ HEADER_WITHIN_ROWS = 100
 _WORKBOOKS = (".xlsx", ".xlsm")
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
-_INVISIBLE = str.maketrans({"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u200b": None, "\ufeff": None})
+_LOOKALIKES = str.maketrans({"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u200b": None, "\ufeff": None})
+_LOOKALIKES |= {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width letters and digits
 _Row = tuple[int, list[str]]  # the spreadsheet's row number, and its cells
 
 
@@ -77,13 +79,13 @@ class Table:
         column = self.index(name)
         return np.array([self.number(row, column, empty_ok) for row in range(len(self))], dtype=float)
 
-    def number(self, row: int, name: str | int, empty_ok: bool = False) -> float:
-        """One cell as a finite number, or NaN if it is empty and `empty_ok`."""
+    def number(self, row: int, name: str | int, empty_ok: bool = False, percent_ok: bool = False) -> float:
+        """One cell as a finite number, or NaN if it is empty and `empty_ok`. With `percent_ok`, `12%` is 12."""
         text = self.rows[row][self.index(name)]
         if not text and empty_ok:
             return math.nan
         try:
-            return self._parse(text)
+            return self._parse(text.removesuffix("%").rstrip() if percent_ok else text)
         except ValueError as error:
             raise InputError(f"{self.place(row, name)}: {error}") from None
 
@@ -108,7 +110,8 @@ class Table:
     @cached_property
     def decimal_marks(self) -> frozenset[str]:
         """The marks that some cell proves to be decimal: `0,5` does, `1,234` does not."""
-        proof = {cell for row in self.rows for cell in row if _PLAIN.fullmatch(cell) and not _GROUPED.fullmatch(cell)}
+        cells = {cell.rstrip("% ") for row in self.rows for cell in row}
+        proof = {cell for cell in cells if _PLAIN.fullmatch(cell) and not _GROUPED.fullmatch(cell)}
         return frozenset(mark for mark in ".," if any(mark in cell for cell in proof))
 
     def _is_decimal(self, mark: str) -> bool:
@@ -193,7 +196,7 @@ def _filled_rows(path: Path, rows: Iterable[Sequence[object]]) -> list[_Row]:
     filled: list[_Row] = []
     for number, row in enumerate(rows, 1):
         cells = ["" if cell is None else str(cell) for cell in row]
-        cells = [(cell if cell.isascii() else cell.translate(_INVISIBLE)).strip() for cell in cells]
+        cells = [(cell if cell.isascii() else cell.translate(_LOOKALIKES)).strip() for cell in cells]
         if any(cells):
             filled.append((number, cells))
             _check_shape(path, len(filled), len(cells) if any(cells[MAX_COLUMNS:]) else min(len(cells), MAX_COLUMNS))
@@ -259,11 +262,18 @@ def _read_workbook(path: Path, expect: Sequence[str], sheet: str | None) -> tupl
                 return max((_matches(cells, expect) for _, cells in top), default=-1)
 
             title = max((page.title for page in pages), key=fit)
-            return title, _filled_rows(path, book[title].values)
+            return title, _filled_rows(path, ([_as_shown(cell) for cell in row] for row in book[title].rows))
     except InputError:
         raise
     except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError, TypeError) as error:
         raise InputError(f"{path} is not a readable workbook ({error}). Open it and save it again as xlsx.") from None
+
+
+def _as_shown(cell: Any) -> object:
+    """A workbook stores 2% as 0.02, which under a header `wt%` would be a hundred times too small."""
+    if isinstance(cell.value, int | float) and re.search(r"[0#] ?%", cell.number_format):
+        return f"{100 * cell.value:.12g}%"
+    return cell.value
 
 
 def write_table(

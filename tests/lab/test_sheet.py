@@ -28,6 +28,7 @@ def compositions(sheet):
         ("M1,M1_mol%,M2,M2_mol%,rate", [row.replace(",,,", ",n.a.,0,") for row in PAIRS], "mol%"),
         ("M1,M1_mol%,M2,M2_mol%,rate", [row.replace(",,,", ",0,0,") for row in PAIRS], "mol%"),
         ("M1,M1_mol%,M2,M2_mol%,rate", [row.replace(",,,", ",NA,NA,") for row in PAIRS], "mol%"),
+        (HEADER, [row.replace(",0.5", ",0.5%").replace("Mo,2", "Ｍｏ,２") for row in PAIRS], "wt%"),
         ("Mo,Ba,W,Na,rate", COLUMNS, "wt%"),
         ("mo,ba,w,na,rate", COLUMNS, "wt%"),
         ("MO WT%,BA WT%,W WT%,NA WT%,rate", COLUMNS, "wt%"),
@@ -70,6 +71,23 @@ def test_a_faulty_row_is_named_and_left_out(saved, row, message):
     assert [(problem.row, message in problem.message) for problem in sheet.problems] == [(6, True)]
 
 
+def test_the_only_entry_of_a_column_is_checked_too(saved):
+    for header, rows, odd in (
+        ("Mo,Ba,W,Na,rate,Ce", COLUMNS, "1,0,0,0,7,some"),
+        (HEADER + ",P,P wt%", PAIRS, "W,2,,,7,Xx,1"),
+    ):
+        sheet = read_sheet(saved(header, *rows, odd), "rate")
+        assert compositions(sheet) == CATALYSTS and "cell F8" in sheet.problems[0].message
+
+
+def test_an_element_is_written_only_where_its_kind_stands(saved):
+    rows = [f"{metal},90,Cl,10,{i}" for i, metal in enumerate(["Li", "Na", "K", "Mg", "Ca"])]
+    sheet = read_sheet(saved("Cation 1,Cation 1 mol%,Anion 1,Anion 1 mol%,rate", *rows), "rate")
+    assert sheet.layout.write({"Cl": 5, "Au": 95}, {}, "") == {0: "Au", 1: 95, 2: "Cl", 3: 5}
+    extra = {"Extra element 1": "K", "Extra element 1 mol%": 40}
+    assert sheet.layout.write({"Li": 60, "K": 40}, {}, "") == {0: "Li", 1: 60, **extra}
+
+
 def test_pending_rows_and_replicates(saved):
     sheet = read_sheet(saved(HEADER, *PAIRS, "Ba,0.5,Mo,1,1.2", "Ce,1,,,", "Ce,2,,,pending"), "rate")
     assert [entry.composition for entry in sheet.pending] == [{"Ce": 1}, {"Ce": 2}]
@@ -94,6 +112,7 @@ def test_no_other_outcome_becomes_a_feature(saved):
     [
         ("Ad1,Ad1_wt%,Ad2,Ad2_mol%,rate", "mixes wt% and mol%"),
         ("Ad1,Ad1_wt%,Ad2,other,rate", "no amount column goes with 'Ad2'"),
+        ("Ad1,Ad1_wt%,other,Ad2_wt%,rate", "no element column goes with 'Ad2_wt%'"),
         ("M1,a,M2,b,rate", "no amount column goes with the elements"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from enum import StrEnum
+from math import isnan
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any
@@ -60,7 +61,7 @@ def _open(given: dict[str, Any]) -> tuple["Sheet", "Model"]:
     conditions, ignore = given["condition"] or (), given["ignore"] or ()
     sheet = read_sheet(given["sheet"], given["target"], conditions, given["unit"], ignore, given["worksheet"])
     descriptors = read_descriptors(given["descriptors"], given["columns"] or ())
-    representation = given["representation"] or (Features.explorative if given["model"] == Kind.paper else None)
+    representation: Any = given["representation"] or ("explorative" if given["model"] == Kind.paper else None)
     note("\n".join(sheet.describe()))
     _report(sheet.problems)
     note(f"Descriptors from {given['descriptors'] or 'the built-in table'}: {', '.join(descriptors.names)}.")
@@ -155,8 +156,10 @@ def train(
     scores = asdict(held_out.scores)
     how = "each iteration from those before it" if forward else f"{held_out.split.max() + 1} folds"
     if splits:
-        scores["r2"] = fmean(part.r2 for part in held_out.by_split())
-        how = f"{splits} random 80/20 splits; R² is their mean"
+        how = f"{splits} random 80/20 splits"
+        # A split that tests a single row has no R² of its own, and then the pooled one stays.
+        if not isnan(mean := fmean(part.r2 for part in held_out.by_split())):
+            scores["r2"], how = mean, f"{how}; R² is their mean"
     if as_json:
         print_json({**_as_read(read), "validation": how, **scores})
         return
@@ -216,6 +219,10 @@ def suggest(
     with progress() as update:
         batch = suggesting.suggest(
             read, regressor, number, limits, minimise, values, groups, seed=seed, progress=update
+        )
+    if not batch.suggestions:
+        raise InputError(
+            f"All {grid.size:,} candidates are measured or pending. Add --also, --loadings or --max-additives."
         )
     if len(batch.suggestions) < number:
         note(f"Only {len(batch.suggestions)} candidates are neither measured nor pending. Widen the space for more.")

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 
 from catsieve.errors import InputError
-from catsieve.lab.elements import INDEX, is_blank, mostly_numbers, symbol_of
+from catsieve.lab.elements import INDEX, symbol_of
 from catsieve.lab.labels import parse_label
-from catsieve.lab.layouts import Columns, Labels, Layout, role
+from catsieve.lab.layouts import Columns, Labels, Layout, names_nothing, role
 from catsieve.tables import Table
 
 _UNITS = dict.fromkeys(["wt", "w", "weight", "mass", "wtpct"], "wt%")
@@ -17,6 +17,8 @@ _UNITS |= dict.fromkeys(["mol", "mole", "molar", "at", "atomic", "molpct"], "mol
 _AMOUNT_WORDS = {"%", "pct", "percent", "percentage", "loading", "load", "amount", "amt", "content", "fraction"}
 _AMOUNT_WORDS |= {"frac", "ratio", "conc", "concentration", "composition", "x", *_UNITS}
 _FILLERS = {"of", "element", "symbol", "name", "type", "id"}
+_SHORT = re.compile("[A-Z][a-z]")
+_NUMERIC = re.compile(r"[-+.]?\d")
 _NOBLE_GASES = {"He", "Ne", "Ar", "Kr", "Xe", "Rn"}
 _OTHER_MEANINGS = {"Y": "a yield", "S": "a selectivity", "P": "a pressure", "C": "a conversion"}
 
@@ -45,9 +47,13 @@ def find_layout(table: Table, taken: Collection[int]) -> Layout:
     return Columns(table, tuple(pairs), own, frozenset().union(*(_units(table.columns[i]) for i in amounts)))
 
 
+def _mostly(table: Table, column: int, test: Callable[[str], object]) -> bool:
+    filled = [text for text in table.texts(column) if text == "Na" or not names_nothing(text)]
+    return 2 * sum(bool(test(text)) for text in filled) > len(filled)
+
+
 def holds_elements(table: Table, column: int) -> bool:
-    filled = [text for text in table.texts(column) if not is_blank(text) and text != "0"]
-    return 2 * sum(symbol_of(text) is not None for text in filled) > len(filled)
+    return _mostly(table, column, symbol_of)
 
 
 def _words(header: str) -> list[str]:
@@ -68,11 +74,9 @@ def _stem(header: str) -> list[str]:
 
 def _find_pairs(table: Table, free: list[int]) -> list[tuple[int, int]]:
     names = table.columns
-    roles = {role(names[column]) for column in free if holds_elements(table, column)}
-    # A sparse column, such as the fifth additive, is judged with the others of its role.
-    elements = [i for i in free if role(names[i]) in roles and not mostly_numbers(table, i)]
-    elements += [i for i in free if role(names[i]) in roles and i not in elements and set(table.texts(i)) <= {"0", ""}]
-    elements += [i for i in free if role(names[i]) in roles and i not in elements and holds_elements(table, i)]
+    # A sparse column, such as the fifth additive, is judged with the others of its role. Misspelt symbols count.
+    roles = {role(names[i]) for i in free if _mostly(table, i, lambda text: symbol_of(text) or _SHORT.fullmatch(text))}
+    elements = [i for i in free if role(names[i]) in roles and not _mostly(table, i, _NUMERIC.match)]
     stems = {i: _stem(names[i]) for i in free if i not in elements and any(map(_is_amount_word, _words(names[i])))}
     offers = []
     for element in elements:
@@ -93,6 +97,14 @@ def _find_pairs(table: Table, free: list[int]) -> list[tuple[int, int]]:
             raise InputError(
                 f"{table.path}, row {table.header_row}: no amount column goes with '{names[element]}'. "
                 f"Name it like the others, such as '{names[element]} wt%'."
+            )
+    paired_stems = [_stem(names[element]) for element in pairs]
+    kinds = {re.sub(r"\d", "", names[amount]) for amount in pairs.values()}
+    for amount in stems.keys() - pairs.values():
+        alike = re.sub(r"\d", "", names[amount]) in kinds and stems[amount] and stems[amount] not in paired_stems
+        if alike and _mostly(table, amount, _NUMERIC.match):
+            raise InputError(
+                f"{table.path}, row {table.header_row}: no element column goes with '{names[amount]}'. Add it."
             )
     return sorted(pairs.items())
 
@@ -130,7 +142,8 @@ def _find_own(table: Table, free: list[int], bare: bool) -> dict[str, int]:
         written = {column: word for column, word in written.items() if word in INDEX or len(word) > 2}
     found = defaultdict(list)
     for column, word in written.items():
-        if mostly_numbers(table, column) or all(map(is_blank, table.texts(column))):
+        # A sparse column counts whatever it holds, so that a mistyped amount is reported.
+        if _mostly(table, column, _NUMERIC.match) or 2 * sum(map(names_nothing, table.texts(column))) >= len(table):
             found[str(symbol_of(word))].append(column)
     for symbol, columns in found.items():
         if len(columns) > 1:
@@ -162,5 +175,6 @@ def _refuse_outcomes(table: Table, own: dict[str, int]) -> None:
 
 
 def usual_total(totals: np.ndarray) -> float | None:
-    """100 or 1, if the amounts of nearly every row add up to that."""
+    """100 or 1, if the amounts of nearly every row add up to that. Bare supports do not count."""
+    totals = totals[totals > 0] if totals.any() else totals
     return next((whole for whole in (100.0, 1.0) if np.mean(np.abs(totals / whole - 1) < 0.015) >= 0.9), None)

@@ -110,7 +110,7 @@ def mostly_numbers(table: Table, column: int) -> bool:
     numbers = 0
     for row in filled:
         try:
-            table.number(row, column)
+            table.number(row, column, percent_ok=True)
         except InputError:
             continue
         numbers += 1

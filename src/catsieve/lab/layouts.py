@@ -1,9 +1,10 @@
 """The three ways in which sheets hold compositions. Each reads a row, and writes a new one in the same way."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from catsieve.errors import InputError
 from catsieve.lab.elements import Composition, is_blank, symbol_of
@@ -17,7 +18,7 @@ Cells = dict[int | str, str | float]
 def _amount(table: Table, row: int, column: int) -> float | None:
     if is_blank(table.rows[row][column]):
         return None
-    amount = table.number(row, column)
+    amount = table.number(row, column, percent_ok=True)
     if amount < 0:
         raise InputError(f"{table.place(row, column)}: the amount {amount:g} is negative. Correct it.")
     return amount
@@ -63,10 +64,10 @@ class Columns:
             text, amount = self.table.rows[row][element_column], _amount(self.table, row, amount_column)
             symbol = symbol_of(text)
             # `NA` is sodium only beside an amount.
-            if not amount and text != "Na" and _names_nothing(text):
+            if not amount and text != "Na" and names_nothing(text):
                 continue
             if symbol is None:
-                fault = f"the amount {amount:g} has no element" if _names_nothing(text) else f"'{text}' is unknown"
+                fault = f"the amount {amount:g} has no element" if names_nothing(text) else f"'{text}' is unknown"
                 raise InputError(f"{self.table.place(row, element_column)}: {fault}. Write one element's symbol.")
             if amount is None:
                 raise InputError(f"{self.table.place(row, amount_column)}: {symbol} has no amount. Fill it in.")
@@ -76,28 +77,40 @@ class Columns:
     def write(self, additives: Composition, fixed: Composition, support: str) -> Cells:
         names = self.table.columns
         cells: Cells = {column: 0 for column in self.own.values() if all(self.table.texts(column))}
-        free: list[tuple[int | str, int | str]] = list(self.pairs)
-        for count, (symbol, amount) in enumerate({**fixed, **additives}.items(), 1):
+        free, added = list(self.pairs), 0
+        for symbol, amount in {**fixed, **additives}.items():
             if symbol in self.own or not self.pairs:
                 model, column = next(iter(self.own.items()))
                 name = re.sub(rf"(?i)(?<![a-z]){model}(?![a-z])", symbol, names[column], count=1)
                 cells[self.own.get(symbol, symbol if name == names[column] else name)] = amount
                 continue
-            usual = self._usual_role(symbol)
-            fitting = [pair for pair in free if isinstance(pair[0], int) and role(names[pair[0]]) == usual]
-            free = free or [(f"Element {count}", f"Element {count} {next(iter(self.units), 'amount')}")]
-            pair = free.pop(free.index((fitting or free)[0]))
-            cells |= {pair[0]: symbol, pair[1]: amount}
+            # A metal must not land among the anions: with its own places taken, it gets new columns.
+            fitting = [pair for usual in self._roles(symbol) for pair in free if role(names[pair[0]]) == usual]
+            if fitting:
+                free.remove(fitting[0])
+                cells |= {fitting[0][0]: symbol, fitting[0][1]: amount}
+            else:
+                added += 1
+                name = f"Extra element {added}"
+                cells |= {name: symbol, f"{name} {next(iter(self.units), 'amount')}": amount}
         return cells
 
-    def _usual_role(self, symbol: str) -> str:
-        roles: Counter[str] = Counter()
+    @cached_property
+    def _held(self) -> dict[str, Counter[str | None]]:
+        held: dict[str, Counter[str | None]] = defaultdict(Counter)
         for column, _ in self.pairs:
-            roles[role(self.table.columns[column])] += self.table.texts(column).count(symbol)
-        return roles.most_common(1)[0][0]
+            held[role(self.table.columns[column])].update(map(symbol_of, self.table.texts(column)))
+        return held
+
+    def _roles(self, symbol: str) -> list[str]:
+        """The roles that an element has had, the commonest first; for a new one, the role with the most elements."""
+        had = sorted(
+            (name for name in self._held if self._held[name][symbol]), key=lambda name: -self._held[name][symbol]
+        )
+        return had or [max(self._held, key=lambda name: len(self._held[name]))]
 
 
-def _names_nothing(text: str) -> bool:
+def names_nothing(text: str) -> bool:
     return is_blank(text) or text in ("0", "0.0")
 
 

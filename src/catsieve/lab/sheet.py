@@ -284,7 +284,7 @@ def _read_rows(layout: Layout, kinds: Sequence[Condition], result: int | None) -
             composition = layout.read(row)
             support = layout.support(row) if isinstance(layout, Labels) else ""
             values = tuple(_condition(table, row, kind, support) for kind in kinds)
-            measured = np.nan if waiting or result is None else table.number(row, result)
+            measured = np.nan if waiting or result is None else table.number(row, result, percent_ok=True)
             entries.append(Entry(row, composition, values, support, measured))
         except InputError as error:
             problems.append(Problem(row, str(error)))
@@ -295,7 +295,7 @@ def _condition(table: Table, row: int, kind: Condition, support: str) -> str | f
     if kind.column is None:
         return support
     if kind.levels is None:
-        return table.number(row, kind.column)
+        return table.number(row, kind.column, percent_ok=True)
     text = table.rows[row][kind.column]
     return "" if is_blank(text) and text != "Na" else re.sub(r"\s+", " ", text)
 
@@ -317,6 +317,6 @@ def _check_target(sheet: Sheet) -> None:
     if np.ptp(sheet.y) == 0:
         raise InputError(f"{path}: every result in '{sheet.target}' is {sheet.y[0]:g}. Choose another target.")
     for at, kind in enumerate(sheet.conditions):
-        values = [entry.conditions[at] for entry in sheet.measured]
+        values = np.array([entry.conditions[at] for entry in sheet.measured])
         if kind.levels is None and len(set(values)) > 9 and abs(np.corrcoef(values, sheet.y)[0, 1]) > 0.999:
             raise InputError(f"{path}: '{kind.name}' is '{sheet.target}' in other units. Take it out of --condition.")

@@ -39,7 +39,7 @@ class Space(Section):
     exclude: list[Element] = Field(default_factory=list)
     min_additives: Count | None = None
     max_additives: Count | None = None
-    loadings: list[Annotated[float, Field(ge=1 / _STEPS, le=1e6)]] | None = Field(None, min_length=1)
+    loadings: list[Annotated[float, Field(ge=1 / _STEPS, le=1e6)]] | None = Field(default=None, min_length=1)
     min_total: Total | None = None
     max_total: Total | None = None
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +80,8 @@ def scorer(
     """The expected improvement of rows of amounts under a fitted model."""
 
     def score(amounts: np.ndarray) -> np.ndarray:
-        return expected_improvement(*model.predict(_at(amounts, conditions), return_std=True), best, minimise)
+        mean, sigma = model.predict(_at(amounts, conditions), return_std=True)
+        return expected_improvement(mean, sigma, best, minimise)
 
     return score
 
@@ -147,8 +148,11 @@ def suggest(
     places = places[: _POOL + len(made)]
     amounts = grid.amounts(found.candidates[places])
     fresh = np.flatnonzero([row.round(6).tobytes() not in made for row in amounts])[:_POOL]
+    inside = (conditions[kind.name] for kind in sheet.conditions if kind.column is None)
+    support, known = str(next(inside, sheet.best(minimise).support)), set(sheet.elements)
+    batch = Batch(sheet, trained, [], conditions, support, best, grid, found.scored, [])
     if not len(fresh):
-        raise InputError(f"All {grid.size:,} candidates are measured or pending already. Widen the space.")
+        return batch
     X, scores, waiting = _at(amounts[fresh], encoded), found.scores[places[fresh]], _at(pending, encoded)
     groupings = []
     if paper:
@@ -159,12 +163,10 @@ def suggest(
         profile = Profile(model.chemistry, sheet.X)
         picks = spread_out(scores, profile(X), profile(waiting), number)
 
-    inside = (conditions[kind.name] for kind in sheet.conditions if kind.column is None)
-    support, known = str(next(inside, sheet.best(minimise).support)), set(sheet.elements)
     suggestions = []
     for pick, mean, sigma in zip(picks, *trained.predict(X[picks], return_std=True), strict=True):
         additives = as_composition(amounts[fresh[pick]])
         label, unmeasured = write_label(additives, sheet.fixed, support), [s for s in additives if s not in known]
         numbers = float(mean), float(sigma), float(scores[pick])
         suggestions.append(Suggestion(label, sheet.fixed | additives, *numbers, unmeasured))
-    return Batch(sheet, trained, suggestions, conditions, support, best, grid, found.scored, groupings)
+    return replace(batch, suggestions=suggestions, groupings=groupings)

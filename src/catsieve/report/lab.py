@@ -1,6 +1,7 @@
 """The page of `lab explain`, with the figures of Wang et al., Nat. Commun. 14, 5861 (2023)."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -33,7 +34,7 @@ def write_explanation(path: Path | str, found: Explanation) -> None:
         "The best measured catalysts",
     )
     name = "Extra-Trees" if isinstance(found.model, PaperForest) else "The default ensemble"
-    accuracy = [
+    accuracy: list[Block] = [
         Text(f"{name}, in five folds that keep all rows of a composition together."),
         model_plots.parity(held.y, held.mean, sheet.target, held.sigma, observed="Measured"),
         model_plots.calibration(held.y, held.mean, held.sigma),
@@ -76,7 +77,7 @@ def _history(found: Explanation) -> Plot:
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        style = {"s": 16, "linewidths": 0, "rasterized": len(rounds) > model_plots.MANY_POINTS}
+        style: dict[str, Any] = {"s": 16, "linewidths": 0, "rasterized": len(rounds) > model_plots.MANY_POINTS}
         axes.scatter(rounds[~novel], sheet.y[~novel], color="0.6", label=f"Only elements of {start}", **style)
         axes.scatter(rounds[novel], sheet.y[novel], color=_UP, marker="^", label="With an element unseen then", **style)
         axes.step(rounds[order], record, where="post", color=_DOWN, label="Best so far")
@@ -209,6 +210,8 @@ def _waterfall(found: Explanation, shap: Shap, place: int) -> Plot:
 
 def _groups(found: Explanation) -> list[Block]:
     batch = found.batch
+    if not batch.suggestions:
+        return [Text("Every candidate of the space is measured or pending. Give a wider one with --space.")]
     rows = [[s.label, s.predicted, s.sigma, s.score, " ".join(s.unmeasured)] for s in batch.suggestions]
     columns = ["Catalyst", "Predicted", "Sigma", "Expected improvement", "Never measured"]
     data = {name: [getattr(g, name) for g in batch.groupings] for name in ("groups", "inertia", "silhouette")}
