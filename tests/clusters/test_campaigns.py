@@ -50,6 +50,27 @@ def test_a_path_schedules_all_that_it_needs(campaign, drive):
     assert [section.title for section in sections(ledger) if section.blocks] == ["Reaction paths", "Mixing energies"]
 
 
+def test_a_path_asks_for_the_most_promising_site_until_none_is_left():
+    system = ClustersConfig(compositions=["Cu12Ni1"], modes=["H-atop"], paths=[HYDROGEN]).build()
+    lowest, other = "ico13_Cu12Ni1_0000000000001", "ico13_Cu12Ni1_1000000000000"
+    hope_eV = {f"{lowest}_H-atop_{at}": eV for at, eV in {1: -5.0, 2: -5.2, 7: -5.1, 12: -5.3}.items()}
+    known_eV = {lowest: -2.0, other: -1.0, f"{other}_H-atop_1": -6.0}
+
+    def asked(closed=("Cu12Ni1", "Cu12Ni1 H")):
+        labels = {
+            key: Seen(Result(key, "done", {}, energy_eV=eV), Outcome("", key, system.candidate(key).group))
+            for key, eV in known_eV.items()
+        }
+        picks = system.follow_ups(Findings(labels), set(closed), lambda keys: np.array([hope_eV[key] for key in keys]))
+        return [pick.job.key for pick in picks if pick.job.role == "search"]
+
+    assert (asked(["Cu12Ni1 H"]), asked()) == ([], [f"{lowest}_H-atop_12"])
+    known_eV[f"{lowest}_H-atop_12"] = -5.1
+    assert asked() == [f"{lowest}_H-atop_2"]
+    known_eV[f"{lowest}_H-atop_2"] = -5.08
+    assert asked() == []
+
+
 def test_winners_are_scanned_and_relaxed(campaign, drive):
     system = {"compositions": ["Cu12Ni1"], "modes": ["bare"], "relax": False, "relax_winners": True}
     ledger = drive(campaign(system | {"moment_scan_muB": [0, 2]}))

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from catsieve.cli.output import AsJson, Folder, MethodName, note, number, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from catsieve.flow.mixing import Mixing
+    from catsieve.flow.reactions import Paths
 
 app = typer.Typer()
 
@@ -32,11 +36,7 @@ def paths(
     from catsieve.flow import reactions
 
     found = reactions.paths(folder, potential, method, envelope, electronic)
-    if output:
-        from catsieve.report.clusters import path_section, write_section
-
-        write_section(output, path_section(found), found.method, found.caveat)
-        note(f"Wrote {output}")
+    _draw(found, output)
     if as_json:
         return print_json(found)
     rows = [
@@ -62,11 +62,7 @@ def mixing(folder: Folder, method: MethodName = None, output: Page = None, as_js
     from catsieve.flow import mixing
 
     found = mixing.mixing(folder, method)
-    if output:
-        from catsieve.report.clusters import mixing_section, write_section
-
-        write_section(output, mixing_section(found), found.method, found.caveat)
-        note(f"Wrote {output}")
+    _draw(found, output)
     if as_json:
         return print_json(found)
     rows = [
@@ -82,6 +78,14 @@ def mixing(folder: Folder, method: MethodName = None, output: Page = None, as_js
     columns = ["Composition", "Adsorbate", "Mixing, eV/atom", "Above the hull, eV/atom", "Lowest known structure"]
     print_table(columns, rows, f"Method {found.method}.")
     _remarks(found.missing, [found.caveat])
+
+
+def _draw(found: "Paths | Mixing", output: Path | None) -> None:
+    if output:
+        from catsieve.report.clusters import write_figures
+
+        write_figures(output, found)
+        note(f"Wrote {output}")
 
 
 def _uncertain(value: float | None, sigma: float | None) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from catsieve.errors import InputError
 from catsieve.flow.ledger import Ledger
 from catsieve.flow.surrogate import Surrogate
-from catsieve.records import Findings, Seen
+from catsieve.records import Findings, Job, Seen
 from catsieve.systems.clusters import corrections
 from catsieve.systems.clusters.jobs import PATH_TOLERANCE_EV, path_arrangement, sites_on, vibration_job
 from catsieve.systems.clusters.keys import formula_of
@@ -65,8 +65,15 @@ class SpeciesEnergies:
     def _gas(self, name: str) -> Energy:
         key = self.system.gases[name].key
         if key not in self.findings.references:
-            return Energy(key=key, missing=f"{name} gas")
+            return Energy(key=key, missing=f"{name} gas{self._fate(Job(key, 'reference'))}")
         return self._calculated(name, key, self.findings.references[key])
+
+    def _fate(self, job: Job) -> str:
+        """Why a job that was run gave nothing to use."""
+        seen = self.findings.tried.get(job)
+        return (
+            f" ({seen.result.source}: {seen.outcome.verdict if seen.outcome else seen.result.status})" if seen else ""
+        )
 
     def _on_clusters(self, name: str) -> dict[str, Energy]:
         adsorbate, labels = name[:-1], self.findings.labels
@@ -122,10 +129,9 @@ class SpeciesEnergies:
         assert seen.result.energy_eV is not None
         if correction_eV is not None:
             return replace(energy, value_eV=seen.result.energy_eV + correction_eV)
-        vibrations = self.system.config.corrections.vibrations
-        return replace(
-            energy, missing=f"the vibrations of {key}" if vibrations else f"a row for {name} in the corrections"
-        )
+        if self.system.config.corrections.vibrations:
+            return replace(energy, missing=f"the vibrations of {key}{self._fate(vibration_job(key))}")
+        return replace(energy, missing=f"a row for {name} in the corrections")
 
     def _correction_eV(self, name: str, key: str | None) -> float | None:
         """The bare cluster needs none, because the metal's own vibrations are left out of every state."""
@@ -149,5 +155,6 @@ class SpeciesEnergies:
                 )
             return corrections.adsorbate_correction_eV(modes_eV, config.temperature_K)
         gas, pressure_Pa = self.system.gases[name], config.pressures_Pa.get(name, corrections.STANDARD_PRESSURE_PA)
-        structure = self.findings.references[key].result.structure
-        return structure and corrections.gas_correction_eV(gas, structure, modes_eV, config.temperature_K, pressure_Pa)
+        if (structure := self.findings.references[key].result.structure) is None:
+            return None
+        return corrections.gas_correction_eV(gas, structure, modes_eV, config.temperature_K, pressure_Pa)

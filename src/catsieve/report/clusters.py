@@ -35,13 +35,13 @@ def sections(ledger: Ledger) -> list[Section]:
     return [*found, _refinements(ledger.findings())]
 
 
-def write_section(path: Path, section: Section, method: str, caveat: str) -> None:
-    """One section as a page of its own, with its figures in a folder of the same name."""
+def write_figures(path: Path, found: Paths | Mixing) -> None:
+    """Paths or mixing energies as a page of its own, with its figures in a folder of the same name."""
     if path.suffix.lower() != ".html" or not path.parent.is_dir():
         raise InputError(f"Cannot write {path}. Give a name that ends in .html, in a folder that exists.")
-    write_page(
-        path, section.title, [section], f"Method {method}.", path.with_name(f"{path.stem}-figures"), caveat=caveat
-    )
+    section = path_section(found) if isinstance(found, Paths) else mixing_section(found)
+    figures = path.with_name(f"{path.stem}-figures")
+    write_page(path, section.title, [section], f"Method {found.method}.", figures, caveat=found.caveat)
 
 
 def path_section(found: Paths) -> Section:
@@ -166,7 +166,7 @@ def _count_axis(axes: Axes, metal: str) -> None:
 
 
 def _mixed(point: MixingPoint) -> bool:
-    return np.count_nonzero(list(point.atoms.values())) > 1
+    return sum(map(bool, point.atoms.values())) > 1
 
 
 def mixing_section(found: Mixing) -> Section:
@@ -206,7 +206,8 @@ def _hull(points: Sequence[MixingPoint]) -> Plot:
         corners = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
         axes.fill(*corners.T, fill=False, edgecolor="0.6")
         edges = ["black" if on_hull else "none" for on_hull in stable]
-        marks = axes.scatter(*(counts / counts[0].sum() @ corners).T, c=mixing_eV, s=24, edgecolors=edges, zorder=2)
+        x, y = (counts / counts[0].sum() @ corners).T
+        marks = axes.scatter(x, y, c=mixing_eV, s=24, edgecolors=edges, zorder=2)
         for metal, corner in zip(metals, corners + np.array([[0, -0.08], [0, -0.08], [0.08, 0]]), strict=True):
             axes.text(corner[0], corner[1], metal, ha="center")
         axes.set(aspect="equal")

@@ -50,7 +50,7 @@ class CustomConfig(Section):
         classes = {name: value for name, value in names.items() if inspect.isclass(value) and value is not System}
         if self.name not in classes:
             raise InputError(f"class: {self.file} has no class '{self.name}'. {nearest(self.name, classes)}")
-        found = classes[self.name]
+        found: Any = classes[self.name]
         if System not in found.__mro__:
             raise InputError(f"{self.file}: make {self.name} a subclass of catsieve.systems.base.System.")
         if missing := [method for method in REQUIRED if getattr(found, method) is getattr(System, method)]:

@@ -29,11 +29,11 @@ Name = Annotated[str, AfterValidator(_name)]
 class ShapeConfig(Section):
     """One of ASE's cluster builders with its arguments, or a structure file."""
 
-    icosahedron: int | None = Field(None, ge=2, le=5)
+    icosahedron: int | None = Field(default=None, ge=2, le=5)
     """Shells, counting the central atom: 2, 3 and 4 give 13, 55 and 147 atoms."""
     octahedron: tuple[Annotated[int, Field(ge=2, le=9)], Annotated[int, Field(ge=0)]] | None = None
     """ASE's length and cutoff."""
-    decahedron: tuple[Annotated[int, Field(ge=0, le=9)], ...] | None = Field(None, min_length=3, max_length=3)
+    decahedron: tuple[Annotated[int, Field(ge=0, le=9)], ...] | None = Field(default=None, min_length=3, max_length=3)
     """ASE's p, q and r."""
     file: UserPath | None = None
 
@@ -49,7 +49,7 @@ class AdsorbateConfig(Section):
     file: UserPath
     binds: tuple[int, ...] = Field(min_length=1, max_length=2)
     """The binding atoms, counted from 0 in the file. Two bridge a pair of metal atoms."""
-    sites: tuple[SiteKind, ...] | None = Field(None, min_length=1)
+    sites: tuple[SiteKind, ...] | None = Field(default=None, min_length=1)
     """By default every kind that the binding atoms allow."""
 
 
@@ -64,7 +64,7 @@ class PathConfig(Section):
     """A shipped path by its name alone, or the user's with its steps."""
 
     name: str
-    steps: tuple[str, ...] | None = Field(None, min_length=1, max_length=50)
+    steps: tuple[str, ...] | None = Field(default=None, min_length=1, max_length=50)
 
     @model_validator(mode="wrap")
     @classmethod
@@ -77,7 +77,7 @@ class CorrectionsConfig(Section):
 
     table: UserPath | None = None
     vibrations: bool = False
-    temperature_K: float = Field(ROOM_TEMPERATURE_K, gt=0)
+    temperature_K: float = Field(default=ROOM_TEMPERATURE_K, gt=0)
     pressures_Pa: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     """Of gases that are not at 1 bar."""
 
@@ -90,15 +90,15 @@ class CorrectionsConfig(Section):
 
 class ClustersConfig(Section):
     kind: Literal["clusters"] = "clusters"
-    metals: tuple[Element, ...] = Field(("Cu", "Ni"), min_length=1, max_length=3)
+    metals: tuple[Element, ...] = Field(default=("Cu", "Ni"), min_length=1, max_length=3)
     shape: ShapeConfig = ShapeConfig(icosahedron=2)
-    compositions: tuple[str, ...] | None = Field(None, min_length=1)
+    compositions: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Formulas such as Cu6Ni7. By default all."""
-    modes: tuple[str, ...] | None = Field(None, min_length=1)
+    modes: tuple[str, ...] | None = Field(default=None, min_length=1)
     """Modes such as CO-atop, adsorbates for all their modes, or `bare`."""
     adsorbates: tuple[AdsorbateConfig, ...] = ()
     relax: bool = True
-    box_A: float | None = Field(None, gt=0, le=100)
+    box_A: float | None = Field(default=None, gt=0, le=100)
     paths: tuple[PathConfig, ...] = ()
     path_arrangements: tuple[str, ...] = ()
     """Keys of bare clusters for paths to stay on, in place of the lowest of their compositions."""

@@ -29,6 +29,8 @@ class Listed:
 def read_corrections(path: Path, species: Collection[str]) -> Mapping[str, Listed]:
     """The rows of a table with the column `species` and any of zpe_eV, cp_eV, ts_eV and extra_eV."""
     table = read_table(path, ("species",))
+    if not len(table):
+        raise InputError(f"{path} has no rows under its header. Add one for each gas and adsorbate.")
     known = [*THERMAL_SIGNS, EXTRA]
     for index, name in enumerate(table.columns):
         numeric = any(not isinstance(table.values(row)[index], str) for row in range(len(table)))
@@ -58,9 +60,7 @@ def _listed(table: Table, row: int) -> Listed:
     thermal = given.keys() & THERMAL_SIGNS.keys()
     for name in sorted(cells.keys() & THERMAL_SIGNS.keys() if thermal else ()):
         if not cells[name] >= 0:
-            raise InputError(
-                f"{table.place(row, name)}: give a number of 0 or more. It is subtracted where it must be."
-            )
+            raise InputError(f"{table.place(row, name)}: give a number of 0 or more. TS is subtracted for you.")
     total_eV = sum(THERMAL_SIGNS[name] * given[name] for name in sorted(thermal))
     return Listed(total_eV if thermal else None, given.get(EXTRA, 0.0))
 

@@ -75,14 +75,13 @@ def identify_cluster(codec: Codec, searched: Sequence[int], structure: Structure
     fits = [(i, bonds) for i in intact for bonds in _bindings(codec, i, molecule, reach)]
     if not fits:
         return Outcome("ambiguous", None, group, f"{adsorbate} binds in none of its modes")
-    mode, bonds = min(fits, key=lambda fit: (-len(fit[1]), sum(reach[bond] for bond in fit[1]).round(6)))
-    site = [position for _, position in bonds]
-    key = codec.key(metals, mode, site)
+    mode, bonds = min(fits, key=lambda fit: (-len(fit[1]), round(sum(reach[bond] for bond in fit[1]), 6)))
+    key = codec.key(metals, mode, [position for _, position in bonds])
     further = [(atom, at) for atom, at in np.argwhere(reach < BOUND).tolist() if (atom, at) not in bonds]
     names = [f"{chemical_symbols[molecule.numbers[atom]]}–{codec.metals[metals[at]]}" for atom, at in further]
     detail = f"also bound by {', '.join(sorted(names))}" if further else ""
     change = "" if request is None else _change(codec, request, mode, bare_key(asked) == bare_key(key))
-    return Outcome(_verdict(key, asked, change), key, group, detail, tuple(atoms[site].tolist()))
+    return Outcome(_verdict(key, asked, change), key, group, detail)
 
 
 def _verdict(key: str, asked: str, otherwise: str) -> str:

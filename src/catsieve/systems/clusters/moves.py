@@ -31,7 +31,7 @@ def pool_by_moves(system: ClusterSystem, findings: Findings, score: Score | None
     paid = {*findings.labels, *(job.key for job in findings.tried)}
     offered: list[list[str]] = [[] for _ in names]
     if score:
-        results = [len(ranked.get(name, ())) for name in names]
+        results = np.array([len(ranked.get(name, ())) for name in names])
         chosen = np.lexsort((rng.random(len(names)), results))[:EVOLVED_GROUPS]
         starts = moves.starts(chosen, [keys[0] for keys in ranked.values()])
         for group, keys in _evolve(moves, *starts, score).items():
