@@ -14,7 +14,7 @@ from catsieve.parse.result import KPoints
 MAX_ATOMS = 100_000
 KBAR_A3_IN_EV = 1e-22 / 1.60217733e-19  # with VASP's own value of the elementary charge
 # Small enough for the conversion to stay in the processor's cache.
-_BATCH_BYTES = 1 << 17
+_BATCH_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
