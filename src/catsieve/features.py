@@ -28,6 +28,9 @@ class Term:
     """For one linear factor over guessed energies: the share of them that is expected before any result."""
     rough: bool = False
     """Irregular, like the noise, and so large or small together with it: DFT is rough, a learned potential smooth."""
+    measured: bool = False
+    """Its size is known from related systems. It may grow, but a search never shrinks it: the first picks are
+    much alike, and their agreeing says little about the kinds of structure that have not been tried."""
 
     @property
     def wide(self) -> bool:

@@ -36,7 +36,8 @@ class CheapEnergies:
     """Energies of a System that has the campaign's descriptors, though perhaps other metals.
 
     A process of their own interpolates them. What its wide terms hold (atomic reference energies, which differ
-    between codes by hundreds of eV) is dropped, and what the rest adds to the System's own guess is one more descriptor.
+    between codes by hundreds of eV) is dropped, and what the rest adds to the System's own guess
+    is one more descriptor.
     """
 
     def __init__(self, system: System, energies_eV: Mapping[str, float], source: str) -> None:

@@ -12,11 +12,13 @@ from catsieve.features import Term
 from catsieve.learn.kernel import Kernel
 
 NOISE_EV = 0.02
-# Widths of the log-normal prior: of a factor that all sizes share, one that the rough ones share, and each one's own.
+# Widths of the log-normal prior: of a factor that the regular terms share, one that the rough ones share, and each one's own.
 SHARED_SPREAD = 0.4
-ROUGH_SPREAD = 0.7
+ROUGH_SPREAD = 0.8
 OWN_SPREAD = 0.6
 WIDENING = 0.5
+MEASURED_NARROWING = 0.7
+FLOOR = 1.0
 OUTLIER_SIGMAS = 4.5
 OUTLIER_ROUNDS = 4
 MAX_SHIFT = 6.0
@@ -46,14 +48,17 @@ def fit_sizes(kernel: Kernel, rows: np.ndarray, y: np.ndarray, noise: float = NO
     sizes = np.array([*(term.size_eV for term in kernel.terms), noise])
     free = np.array([*(term.fitted for term in kernel.terms), True])
     rough = np.array([*(term.rough for term in kernel.terms), True])[free]
-    prior = OWN_SPREAD**2 * np.eye(len(rough)) + SHARED_SPREAD**2 + ROUGH_SPREAD**2 * np.outer(rough, rough)
+    measured = np.array([*(term.measured for term in kernel.terms), False])[free]
+    prior = OWN_SPREAD**2 * np.eye(len(rough)) + SHARED_SPREAD**2 * np.outer(~rough, ~rough)
+    narrowing = np.where(measured, MEASURED_NARROWING, 1.0)
+    prior = prior * np.outer(narrowing, narrowing) + ROUGH_SPREAD**2 * np.outer(rough, rough)
     shift, spread = np.zeros(len(rough)), prior
     if (n := len(rows)) > 1:
         y = y - kernel.guess[rows]
         stack = np.concatenate([kernel.each_term(rows, rows), np.eye(n)[None]]) * sizes[:, None, None] ** 2
         fixed = stack[~free].sum(axis=0) + _level_variance(y)
         shift, spread = _most_probable(partial(evidence, fixed, stack[free], y - y.mean()), np.linalg.inv(prior))
-    sizes[free] *= np.exp(shift + WIDENING * spread.diagonal())
+    sizes[free] *= np.maximum(np.exp(shift + WIDENING * spread.diagonal()), FLOOR * measured)
     return Sizes(sizes[:-1], float(sizes[-1]))
 
 
@@ -144,12 +149,12 @@ class Posterior:
             mean[part] += self.kernel.matrix(self.sizes.terms * only, rows[part], self.rows) @ alpha
         return mean
 
-    def joint(self, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each of several equally large sets of rows: the mean, the covariance with noise, and `explained`."""
+    def joint(self, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the covariance, noise included, of each of several equally large sets of rows."""
         explained = self.explained(sets.ravel()).reshape(*sets.shape, len(self.rows))
         covariance = self.kernel.within(self.sizes.terms, sets) + self._level_variance
         covariance += self.sizes.noise**2 * np.eye(sets.shape[1]) - explained @ explained.swapaxes(1, 2)
-        return self._level + self.kernel.guess[sets] + explained @ self._whitened, covariance, explained
+        return self._level + self.kernel.guess[sets] + explained @ self._whitened, covariance
 
     def left_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each target less its prediction from all the others, and the variance of that difference."""
@@ -183,7 +188,7 @@ class GaussianProcess:
     def joint(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the covariance of new observations of the rows, noise included."""
         posterior, rows = self.beside(values)
-        mean, covariance, _ = posterior.joint(rows[None])
+        mean, covariance = posterior.joint(rows[None])
         return mean[0], covariance[0]
 
     def beside(self, values: np.ndarray) -> tuple[Posterior, np.ndarray]:

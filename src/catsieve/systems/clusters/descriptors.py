@@ -7,6 +7,7 @@ classes of positions do not change under any symmetry of the cluster, as in a cl
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -62,39 +63,48 @@ def _terms(columns: Mapping[str, tuple[int, ...]], atoms: int) -> tuple[Term, ..
     around, ordered = ("neighbours", "shared neighbours"), ("ordered neighbours", "shared neighbours")
     # The sizes are for 13 atoms. Whatever is a sum over the whole cluster grows with its root.
     big = (atoms / 13) ** 0.5
-    return (
+    fixed = (
         Term("adsorbate", 300.0, (same("adsorbate"),), fitted=False),
         Term("atoms", 30.0, (linear("composition"),), fitted=False),
         Term("mode", 0.3, (mode,), fitted=False),
         Term("mixing", 0.5 * big**2, (composition,), fitted=False),
         *(Term(name, 0.4, (linear(name),), fitted=False, weight=0.8) for name in trends.NAMES),
+    )
+    regular = (
         Term("layers", 0.1, (linear("layers"),)),
-        Term("layers by composition", 0.06, (linear("layers"), composition)),
-        Term("bonds", 0.08 * big, (linear("bonds", "core bonds"),)),
-        Term("far order", 0.015 * big, (linear("far pairs", "triplets"),)),
+        Term("layers by composition", 0.045, (linear("layers"), composition)),
+        Term("bonds", 0.1 * big, (linear("bonds", "core bonds"),)),
+        Term("far order", 0.012 * big, (linear("far pairs", "triplets"),)),
         Term("order by composition", 0.025 * big, (linear("bonds", "far pairs", "triplets"), composition)),
         Term("metal by ligand", 0.04, (linear("metal by ligand"),)),
-        Term("metal by mode", 0.045, (mode, linear("metal"))),
+        Term("metal by mode", 0.05, (mode, linear("metal"))),
         Term("site type", 0.03, (site_type,)),
         Term("site position", 0.1, (mode, linear("coordination"))),
         Term("site class", 0.05, (same("mode", "site class"),)),
         Term("neighbours", 0.012, (linear("all neighbours"),)),
         Term("neighbours by mode", 0.015, (mode, linear(*around))),
         Term("neighbours by site type", 0.01, (site_type, linear(*ordered))),
-        Term("metal and surroundings", 0.015, (linear("metal by ligand"), linear("fraction", "beneath"))),
-        Term("mode by composition", 0.03, (mode, composition)),
-        Term("mode by core", 0.015, (mode, linear("fraction", "beneath"))),
-        Term("site type by core", 0.015, (site_type, smooth(2.0, "fraction", "beneath"))),
-        Term("composition", 0.03 * big, (same("composition"),), rough=True),
-        Term("nearby compositions", 0.03 * big, (nearby,), rough=True),
-        Term("mode by exact composition", 0.02, (same("mode", "composition"),), rough=True),
-        Term("mode by nearby compositions", 0.03, (mode, nearby), rough=True),
-        Term("metal by nearby compositions", 0.015, (mode, linear("metal"), nearby), rough=True),
-        Term("layers by exact composition", 0.02, (linear("layers"), same("composition")), rough=True),
-        Term("order", 0.02 * big, (smooth(3.0, *order), composition), rough=True),
-        Term("cluster", 0.01 * big, (same("cluster"),), rough=True),
-        Term("mode by order", 0.01, (mode, smooth(3.0, *order), composition), rough=True),
-        Term("surroundings", 0.02, (site_type, smooth(3.0, *order), smooth(2.0, *ordered)), rough=True),
+        Term("metal and surroundings", 0.012, (linear("metal by ligand"), linear("fraction", "beneath"))),
+        Term("mode by composition", 0.025, (mode, composition)),
+        Term("mode by core", 0.012, (mode, linear("fraction", "beneath"))),
+        Term("site type by core", 0.01, (site_type, smooth(2.0, "fraction", "beneath"))),
+    )
+    rough = (
+        Term("composition", 0.03 * big, (same("composition"),)),
+        Term("nearby compositions", 0.03 * big, (nearby,)),
+        Term("mode by exact composition", 0.02, (same("mode", "composition"),)),
+        Term("mode by nearby compositions", 0.03, (mode, nearby)),
+        Term("metal by nearby compositions", 0.015, (mode, linear("metal"), nearby)),
+        Term("layers by exact composition", 0.02, (linear("layers"), same("composition"))),
+        Term("order", 0.02 * big, (smooth(3.0, *order), composition)),
+        Term("cluster", 0.01 * big, (same("cluster"),)),
+        Term("mode by order", 0.01, (mode, smooth(3.0, *order), composition)),
+        Term("surroundings", 0.02, (site_type, smooth(3.0, *order), smooth(2.0, *ordered))),
+    )
+    return (
+        *fixed,
+        *(replace(term, measured=True) for term in regular),
+        *(replace(term, rough=True) for term in rough),
     )
 
 
