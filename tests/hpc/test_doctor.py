@@ -39,6 +39,8 @@ def edit(path, old, new):
         ("queue", lambda site: site.queue.switch("down"), "when the queue is up"),
         ("queue", lambda site: site.queue.switch("refuse", "Invalid account"), "Invalid account. Check"),
         ("queue", lambda site: site.adapter("SLRUM"), "Did you mean 'SLURM'"),
+        ("queue", lambda site: site.adapter(partition="long"), "Did you mean 'queue'"),
+        ("queue", lambda site: site.adapter(pre_rocket=["module load vasp"]), "must be text"),
         ("budget", lambda site: edit(site.folder / "campaign.yaml", ": 100", ": 5"), "Raise budget.core_hours"),
     ],
 )

@@ -193,6 +193,8 @@ def test_no_database_is_reached_for_unless_the_user_has_named_it(site, cli, monk
     assert (site.folder / "my_launchpad.yaml").stat().st_mode & 0o777 == 0o600
     assert "Fill in host and name" in cli("run", site.folder).err
     assert "Fill in host and name" in cli("doctor", site.folder).out
+    (site.folder / "my_launchpad.yaml").write_text(f"host: 127.0.0.1\nPort: {site.server.port}\nname: db")
+    assert "Did you mean 'port'" in cli("run", site.folder).err
     site.launchpad()
     monkeypatch.setattr(fw_config, "MONGOMOCK_SERVERSTORE_FILE", "store.json")
     assert "serverless" in cli("run", site.folder).err

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager, suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,10 @@ def connect(path: Path, kind: type[LaunchPad] = LaunchPad) -> LaunchPad:
         raise InputError("FireWorks' serverless mode loses work and runs jobs twice. Unset MONGOMOCK_SERVERSTORE_FILE.")
     if missing := [key for key in ("host", "name") if not given.get(key)]:
         raise InputError(f"{path} names no database. Fill in {' and '.join(missing)}.")
+    # FireWorks ignores a key that it does not know, so a misspelt port would lead to another server.
+    for key in given.keys() - {*_KEYS, *_INDEX_KEYS}:
+        if close := get_close_matches(key.casefold(), set(_KEYS) - given.keys(), n=1, cutoff=0.75):
+            raise InputError(f"{path} has a key that FireWorks does not know. Did you mean '{close[0]}'?")
     try:
         chosen = {key: given[key] for key in (*_KEYS, *_INDEX_KEYS) if key in given}
         chosen |= {key: str(given[key]) for key in ("name", "username", "password") if key in given}

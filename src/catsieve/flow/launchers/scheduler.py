@@ -52,6 +52,8 @@ class Scheduler:
         given: dict[str, Any] = site.read(path) if path else {"_fw_q_type": "SLURM"}
         self.path = path
         self.kind = str(given.get("_fw_q_type", "")).strip().upper()
+        if not self.kind:
+            raise InputError(f"{path} names no queue. Add the line `_fw_q_type: SLURM`, or PBS.")
         if self.kind not in _CANCEL:
             raise InputError(
                 f"{path}, _fw_q_type: catsieve submits to SLURM and PBS only. {nearest(self.kind, _CANCEL)} "
@@ -130,13 +132,21 @@ class Scheduler:
         template = Path(self._adapter.template_file)
         if not template.is_file():
             raise InputError(f"{self.path}, _fw_template_file: there is no file {template}.")
-        keys = set(re.findall(r"\$\$\{?(\w+)", template.read_text("utf-8")))
+        keys = set(re.findall(r"\$\$\{?(\w[\w-]*)", template.read_text("utf-8")))
         cores = "ntasks" in keys or {"nodes", "ntasks_per_node"} <= keys or {"nnodes", "ppnode"} <= keys
         if not (cores and {"walltime", "job_name", "rocket_launch"} <= keys):
             raise InputError(
                 f"{template} must take a job's name, time and cores from catsieve, or the budget cannot hold. Use "
                 "$${job_name}, $${walltime} and $${rocket_launch} in it, and $${ntasks} (PBS: $${nnodes}, $${ppnode})."
             )
+        # FireWorks only warns of a key that the template lacks, and the job goes to the wrong partition or account.
+        for key in sorted(self._adapter.keys() - keys - request(1, 1, {}).keys()):
+            if not key.startswith("_"):
+                hint = nearest("queue" if key == "partition" else key, keys)
+                raise InputError(f"{self.path}, {key}: {template.name} has no place for this key. {hint}")
+        for key in keys & self._adapter.keys():
+            if isinstance(self._adapter[key], list | dict):
+                raise InputError(f"{self.path}, {key}: this must be text. For several lines, write `{key}: |`.")
 
 
 def request(cores: int, walltime_hours: float, given: Mapping[str, Any]) -> dict[str, Any]:
