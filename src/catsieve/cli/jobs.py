@@ -100,7 +100,7 @@ def site(
         return print_json(files)
     for line in [*(f"Wrote {path}" for path in files.written), *(f"Kept {path}" for path in files.kept)]:
         say(line)
-    say(f"Fill them in, then: catsieve doctor {folder}")
+    say(f"Fill them in, set launcher.kind in campaign.yaml to launchpad or hand, then: catsieve doctor {folder}")
 
 
 @app.command()
