@@ -1,14 +1,22 @@
 """The `train` command."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from catsieve.cli.equation import Workers
 from catsieve.cli.output import AsJson, MethodName, Seed, note, number, print_json, print_table, progress, say
+from catsieve.errors import InputError
 
 app = typer.Typer()
 SURPRISES_SHOWN = 10
+FOLDS = 5
+
+
+class Protocol(StrEnum):
+    PAPER = "paper"
 
 
 @app.command()
@@ -20,16 +28,38 @@ def train(
         typer.Option("--output", "-o", metavar="FILE", help="The table with its predictions; else a page of figures."),
     ] = None,
     method: MethodName = None,
-    folds: Annotated[int, typer.Option(min=2, max=1000, help="Folds of the cross-validation.")] = 5,
+    folds: Annotated[int, typer.Option(min=2, max=1000, help="Folds of the cross-validation.")] = FOLDS,
+    protocol: Annotated[
+        Protocol | None, typer.Option(help="Run the published analysis of clusters or ceria instead: a few minutes.")
+    ] = None,
+    validate: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Cluster protocol: also test on these, such as relaxed ones.")
+    ] = None,
+    references: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Cluster protocol: energies of the pure clusters and H2.")
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0, help="Ceria protocol: time of the formula search.")] = 30,
+    workers: Workers = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Test the surrogate with whole clusters or metals held out, or predict the rows of a table."""
     from catsieve.lab.export import TABLE_ENDINGS, check_output
 
+    if protocol and (predict or folds != FOLDS):
+        raise InputError("--protocol has its own splits and predicts no table. Leave out --predict and --folds.")
+    if not protocol and (validate or references):
+        raise InputError("--validate and --references belong to the published protocol. Add --protocol paper.")
     if output:
         check_output(output, TABLE_ENDINGS if predict else (".html", ".htm"), source, predict)
-    if predict:
+    if protocol:
+        from catsieve.cli.protocol import show
+        from catsieve.flow.protocols.paper import paper_protocol
+
+        with progress() as update:
+            found = paper_protocol(source, validate, references, method, seconds, seed, workers or -1, update)
+        show(found, source, output, as_json)
+    elif predict:
         _predict(source, predict, output, method, as_json)
     else:
         _validate(source, output, method, folds, seed, as_json)

@@ -1,0 +1,1 @@
+"""Exhaustive searches of five models' hyperparameters, in which one fit serves many points of a grid."""

@@ -1,0 +1,33 @@
+"""The same option on a ceria campaign. Its energies come from the synthetic lattice model."""
+
+import json
+
+import pytest
+
+from catsieve.flow.loop import run
+from catsieve.flow.protocols import ceria
+from catsieve.learn.interpretable import protocol, published
+from catsieve.systems.ceria.keys import known_state
+from catsieve.systems.ceria.model import Model
+
+
+def test_a_ceria_campaign_gets_the_ceria_protocol_on_adsorption_energies(cli, tmp_path, monkeypatch):
+    system = {"kind": "ceria", "metals": ["Cu", "Pt"], "sites": ["2O", "4O"], "polarons": 2, "check_kpoints": False}
+    config = {"system": system, "engine": {"kind": "ase", "calculator": "ceria-model"}, "search": {"stop": False}}
+    (tmp_path / "campaign.yaml").write_text(json.dumps(config))
+    options = "--protocol", "paper", "--workers", 1, "--seconds", 0
+    assert "at least 15 states, and there are 0" in cli("train", tmp_path, *options).err
+    assert "Leave out --validate" in cli("train", tmp_path, *options, "--validate", "relaxed.csv").err
+
+    run(tmp_path, max_calculations=40)
+    full, studies = protocol.forest, []
+    for module in ("protocol", "forest"):
+        monkeypatch.setattr(f"catsieve.learn.interpretable.{module}.forest", lambda seed=0, trees=0: full(seed, 3))
+    monkeypatch.setattr(published, "REFINED", 1)
+    analyse = ceria.paper_protocol
+    monkeypatch.setattr(ceria, "paper_protocol", lambda *given: studies.append(analyse(*given)) or studies[0])
+    ran = cli("train", tmp_path, *options)
+    assert ran.code == 0, ran.err
+    assert all(words in ran.out for words in ("synthetic", "Elastic Net", "metal left out"))
+    states = map(known_state, studies[0].keys)
+    assert studies[0].analysis.y == pytest.approx([Model().energy_eV(s.metal, s.site, s.polarons) for s in states])
