@@ -45,10 +45,10 @@ class Campaign:
 
     def batches(self) -> Iterator[int]:
         """Run to the planner's own end, giving the number of relaxations after each batch."""
-        relaxations = 0
+        relaxations, search = 0, SearchConfig.model_validate({"seed": self.seed})
         while relaxations < MOST:
             findings = Findings(dict(self.labels), dict(self.references), dict(self.tried))
-            jobs = [pick.job for pick in plan(SYSTEM, findings, [], BATCH, SearchConfig(seed=self.seed)).picks]
+            jobs = [pick.job for pick in plan(SYSTEM, findings, [], BATCH, search).picks]
             if not jobs:
                 return
             # References are the same for any method of search, so they take no place in a batch.

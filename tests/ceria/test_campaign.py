@@ -74,7 +74,7 @@ def test_every_state_is_labelled_by_where_it_ended(mocked):
 
 
 def test_the_stages_reach_vasp_and_a_lost_wavefunction_is_seeded_again(mocked):
-    ledger, starts = mocked
+    _, starts = mocked
     own = [start for start in starts if "Ce0_m0/1" in start["folder"]]
     assert [(start["incar"].get("NUPDOWN"), start["wavecar"]) for start in own] == [
         (0, False), (1, False), (None, True), (1, False), (None, True)

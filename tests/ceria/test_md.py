@@ -58,7 +58,7 @@ def test_steps_without_moments_are_unknown_and_deep_polarons_are_named():
     md = analyse(trajectory((5, {0: 1}), (3, {0: np.nan}), (5, {0: 1, 9: 1})), 0)
     assert md.episodes == [Episode(1, 0, 10, True), Episode(1, 16, 10, True)]
     assert [note[:10] for note in md.notes] == ["3 steps ha", "In 5 steps"]
-    with pytest.raises(InputError, match="unknown.*LORBIT"):
+    with pytest.raises(InputError, match=r"unknown.*LORBIT"):
         analyse(trajectory((5, {0: np.nan})))
     with pytest.raises(InputError, match="does not fit"):
         analyse(trajectory((5, {0: 1})), 1)

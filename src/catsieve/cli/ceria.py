@@ -97,8 +97,8 @@ def md(
     if found.caveat:
         say(found.caveat)
     say(
-        f"{found.metal}: {found.steps:,} steps of {found.step_fs:g} fs in {len(found.segments)} segments. Without the "
-        f"first {found.equilibration_fs:g} fs, the mean oxidation state is {found.mean_oxidation_state:.2f}."
+        f"{found.metal}: {found.steps:,} steps of {found.step_fs:g} fs in {len(found.segments)} segment(s). Without "
+        f"the first {found.equilibration_fs:g} fs, the mean oxidation state is {found.mean_oxidation_state:.2f}."
     )
     print_table(
         ["Ox.", "Share", "Episodes", f"Over {LASTING_FS:g} fs", "Mean, fs", "Longest, fs"],

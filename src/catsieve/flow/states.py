@@ -257,7 +257,7 @@ class _Analysis:
     def _warn_of_lower_results(self, best_eV: Mapping[str, float]) -> None:
         for entry in self.ledger.entries:
             comparable = entry.method == self.name and entry.result.status == "done" and not entry.superseded
-            if comparable and entry.group in best_eV and (below_eV := best_eV[entry.group] - _energy_eV(entry)) > 0:
+            if comparable and (below_eV := best_eV.get(entry.group or "", -np.inf) - _energy_eV(entry)) > 0:
                 where = f"{entry.result.source} lies {below_eV:.3f} eV below the best of {entry.group}"
                 self._warn(f"{where}, but {_fate(entry)}.")
 

@@ -42,7 +42,7 @@ def md_section(md: ChargeDynamics, name: str = "md", result: str = "") -> Sectio
     """`name` starts the names of its figures; `result` is the id of the run in a campaign."""
     at = "" if md.temperature_K is None else f" at {md.temperature_K:g} K"
     summary = (
-        f"{md.steps:,} steps of {md.step_fs:g} fs{at}, in {len(md.segments)} segments. Without the first "
+        f"{md.steps:,} steps of {md.step_fs:g} fs{at}, in {len(md.segments)} segment(s). Without the first "
         f"{md.equilibration_fs:g} fs, the mean oxidation state is {md.mean_oxidation_state:.2f}."
     )
     lifetimes = Grid(
@@ -172,18 +172,18 @@ def _top_view(axes: Axes, group: Group) -> None:
     site, slab = state.site, state.site.slab
     # From a little beside the metal, no row of atoms lies on the edge of the picture.
     centre = site.metal_place + np.array([*np.divide(0.2, slab.repeats), 0])
-    xy_A = slab.offsets_A(centre, np.vstack([slab.places, site.metal_place]))[:, :2]
+    x_A, y_A, _ = slab.offsets_A(centre, np.vstack([slab.places, site.metal_place])).T
     size = 900 / slab.surface_ce
     corners = np.array(list(product((-0.5, 0.5), repeat=2)))[[0, 1, 3, 2]] @ slab.plane_A
     axes.add_patch(Polygon(corners, fill=False, edgecolor="0.85", zorder=0))
     below = [ce for ce in state.polarons if ce >= slab.surface_ce]
     colours = [_CE3 if ce in state.polarons else _CE4 for ce in range(slab.surface_ce)]
-    axes.scatter(*xy_A[: slab.surface_ce].T, s=size, c=colours, clip_on=False)
-    axes.scatter(*xy_A[below].T, s=size, color=_CE3, marker="s", clip_on=False)
-    axes.scatter(*xy_A[list(site.oxygen)].T, s=size / 6, color=_OXYGEN, clip_on=False)
-    axes.scatter(*xy_A[-1], s=size * 0.7, color=_METAL, marker="*", linewidths=0)
+    axes.scatter(x_A[: slab.surface_ce], y_A[: slab.surface_ce], s=size, c=colours, clip_on=False)
+    axes.scatter(x_A[below], y_A[below], s=size, color=_CE3, marker="s", clip_on=False)
+    axes.scatter(x_A[list(site.oxygen)], y_A[list(site.oxygen)], s=size / 6, color=_OXYGEN, clip_on=False)
+    axes.scatter(x_A[-1], y_A[-1], s=size * 0.7, color=_METAL, marker="*", linewidths=0)
     for ce in state.polarons:
-        axes.text(*xy_A[ce], str(ce), color="white", fontsize=6, ha="center", va="center")
+        axes.text(x_A[ce], y_A[ce], str(ce), color="white", fontsize=6, ha="center", va="center")
     axes.set_title(f"{group.group}, {len(state.polarons)}{'+' if state.polarons else ''}", fontsize=8)
     axes.set_aspect("equal")
     axes.margins(0.1)

@@ -34,9 +34,9 @@ class Pattern(Section):
 
 
 class Dynamics(Section):
-    temperature_K: float = Field(600.0, gt=0)
-    time_ps: float = Field(10.0, gt=0, le=1000)
-    step_fs: float = Field(1.0, gt=0, le=5)
+    temperature_K: float = Field(default=600.0, gt=0)
+    time_ps: float = Field(default=10.0, gt=0, le=1000)
+    step_fs: float = Field(default=1.0, gt=0, le=5)
 
     @model_validator(mode="after")
     def _has_a_step(self) -> Dynamics:
@@ -65,11 +65,11 @@ Spins = Annotated[tuple[int, ...], BeforeValidator(_as_list), Field(min_length=1
 
 class CeriaConfig(Section):
     kind: Literal["ceria"] = "ceria"
-    metals: tuple[Element, ...] = Field(STUDIED, min_length=1)
+    metals: tuple[Element, ...] = Field(default=STUDIED, min_length=1)
     facet: Annotated[Literal["100", "111", "110"], BeforeValidator(str)] = "100"
     cell: Annotated[str | None, BeforeValidator(_cell)] = None
     """By default 2x2 for (110), else 3x3."""
-    sites: tuple[str, ...] | None = Field(None, min_length=1)
+    sites: tuple[str, ...] | None = Field(default=None, min_length=1)
     """By default the facet's three, and every pattern."""
     patterns: dict[str, Pattern] = Field(default_factory=dict, max_length=20)
     polarons: Count = 2
@@ -82,8 +82,8 @@ class CeriaConfig(Section):
     """For a metal and an oxidation state, its unpaired electrons: the likeliest first."""
     spins: Literal["winners", "all", "first"] = "winners"
     """Where the other spins are tried: on the low states, on every start, or nowhere."""
-    lattice_A: float = Field(LATTICE_A, ge=5.25, le=5.7)
-    vacuum_A: float = Field(15.0, ge=10, le=50)
+    lattice_A: float = Field(default=LATTICE_A, ge=5.25, le=5.7)
+    vacuum_A: float = Field(default=15.0, ge=10, le=50)
     reconstructions: bool = True
     check_kpoints: bool = True
     md: Dynamics | None = None

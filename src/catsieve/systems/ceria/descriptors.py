@@ -46,7 +46,7 @@ def descriptors(key: str, diatomics: Mapping[str, Diatomic] | None = None) -> di
     in_top_layer = np.array([*site.metal_place[:2], slab.thickness_A])
     distances_A = {
         "M_Ce": slab.distances_A(in_top_layer, slab.places[polarons]),
-        "Ce_Ce": [slab.ce_distances_A[pair] for pair in combinations(polarons, 2)],
+        "Ce_Ce": np.array([slab.ce_distances_A[pair] for pair in combinations(polarons, 2)]),
     }
     for kind, lengths_A in distances_A.items():
         for name, statistic in _STATISTICS.items():

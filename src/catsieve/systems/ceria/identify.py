@@ -79,7 +79,7 @@ def identify(
     start = state_of(asked)
     known = moments_muB is not None and len(moments_muB) == len(structure.numbers) and np.isfinite(moments_muB).all()
     polarons = reduced(structure, moments_muB) if known and moments_muB is not None else np.empty(0, int)
-    unlabelled = Outcome("", None, start and group(start.metal, start.site), marked=tuple(polarons.tolist()))
+    unlabelled = Outcome("", None, group(start.metal, start.site) if start else None, marked=tuple(polarons.tolist()))
     if not located.intact:
         return replace(unlabelled, verdict="reconstructed", detail="an atom of the oxide has left its lattice")
     adsorption = adsorption_of(located)
@@ -101,7 +101,7 @@ def identify(
     if len(polarons) > metal.most_polarons:
         detail = f"{len(polarons)} Ce³⁺, and {symbol} is searched up to {metal.most_polarons}"
         return replace(unlabelled, verdict="oxidation state changed", detail=detail)
-    spin = _spin(metal, len(polarons), sizes_muB(moments_muB)[located.metal])
+    spin = _spin(metal, len(polarons), sizes_muB(moments_muB)[located.metal].item())
     found = State(symbol, site, adsorption.polarons(polarons)[0], spin)
     verdict = verdict_on(found, asked)
     return replace(unlabelled, verdict=verdict, key=found.key, detail=f"{symbol} {len(polarons):+} on {site.name}")

@@ -19,7 +19,7 @@ RANGES_A = (3.0, 5.0, 8.0)
 NAMES = (
     *("other_spin", "spin", "metal", "site", "oxidation_state", "centred_state", "ionisation"),
     *("subsurface", "surface_oxygen"),
-    *(f"{kind}_{range_A:g}A" for kind in ("metal_ce", "charge_ce", "ce_ce") for range_A in RANGES_A),
+    *(f"{kind}_{range_A:g}A" for kind in ("metal_ce", "ce_ce") for range_A in RANGES_A),
     "placement",
 )
 
@@ -37,7 +37,7 @@ def _linear(*names: str) -> Factor:
     return Factor("linear", _columns(*names))
 
 
-_PLACEMENT = _linear("subsurface", "surface_oxygen", "metal_ce", "charge_ce", "ce_ce")
+_PLACEMENT = _linear("subsurface", "surface_oxygen", "metal_ce", "ce_ce")
 _CHARGE = _linear("centred_state")
 TERMS = (
     Term("metal", 5.0, (_same("metal"),), fitted=False),
@@ -54,6 +54,7 @@ TERMS = (
     Term("other spin", 0.4, (_linear("other_spin"), _same("oxidation_state", "metal", "spin"))),
     Term("other spin by site", 0.3, (_linear("other_spin"), _same("oxidation_state", "metal", "spin", "site"))),
     Term("placement", 0.2, (_PLACEMENT,)),
+    Term("placement by charge", 0.05, (_PLACEMENT, _CHARGE)),
     Term("placement by site", 0.03, (_PLACEMENT, _same("site"))),
     Term("placement by metal", 0.02, (_PLACEMENT, _same("metal"))),
     Term("exact placement", 0.03, (_same("placement"),)),
@@ -86,7 +87,7 @@ def _placement(site: Site, polarons: Polarons) -> tuple[float, ...]:
     to_metal = _bases(site.metal_distances_A[ce])
     pairs = _bases(np.array([slab.ce_distances_A[pair] for pair in combinations(polarons, 2)]))
     exact = crc32(repr((site.name, polarons)).encode())
-    return len(ce) - len(surface), oxygen.sum(), *to_metal, *(len(ce) * to_metal), *pairs, exact
+    return len(ce) - len(surface), oxygen.sum(), *to_metal, *pairs, exact
 
 
 def _bases(distances_A: np.ndarray) -> np.ndarray:

@@ -66,7 +66,9 @@ class Ceria(System):
         state = state_of(job.key)
         site = state.site if state else bare_of(job.key)
         assert site is not None
-        structure = start or site.structure(state and METALS[state.metal].number, config.lattice_A, config.vacuum_A)
+        structure = start or site.structure(
+            METALS[state.metal].number if state else None, config.lattice_A, config.vacuum_A
+        )
         if job.variant == stages.DENSE:
             return Recipe("ceria", structure, stages.dense_check(state, structure))
         if state is None:
