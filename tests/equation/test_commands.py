@@ -38,7 +38,7 @@ def test_equation_says_when_it_found_nothing(cli, tmp_path):
     path = table(tmp_path, change=lambda row, cells: cells.__setitem__(2, noise[row]))
     ran = cli("equation", path, "--target", "y", "--seconds", 0.3, "--workers", 1)
     assert ran.out.startswith("y = ")
-    assert "explains nothing" in ran.err
+    assert "Do not rely on it" in ran.err
 
 
 def test_explain_ranks_columns_and_leaves_groups_out(cli, tmp_path):

@@ -91,7 +91,7 @@ def test_the_refit_finds_planted_constants(lattice):
     assert published.COLUMNS == FINAL_EIGHT
     x = np.array([[descriptors(key)[name] for name in FINAL_EIGHT] for key in lattice])
     Z, IP, r, G, N, eps, m, d = x.T
-    c1, c2, c3, c4, c5, c6, k1, k2 = planted = -0.4, -0.6, 0.268, 0.02, 1.5, 0.05, 6.0, 2.2
+    c1, c2, c3, c4, c5, c6, k1, k2 = planted = -2.0, 0.85, 0.268, 0.02, -0.6, 0.3, 6.0, 2.8
     u = (IP + Z) ** (-c2 - N)
     y = N * c1 * (G + c2) ** N * np.cos(r) + N * c3 + G**2
     y -= N * r**2 * u / (c4 * (G + c5) ** 2 * (G * u + c4) * (r + np.cos(c6 * r / c4)) ** 2)

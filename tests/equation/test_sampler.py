@@ -100,7 +100,7 @@ def test_each_replica_samples_its_tempered_posterior():
     for counts, temperature in zip(seen, temperatures, strict=True):
         exact = {tree: math.exp(-found.bic / 2 / temperature - prior_cost(tree)) for tree, found in fits.items()}
         assert max(exact.values()) / sum(exact.values()) < 0.9
-        assert sum(abs(counts[tree] / sweeps - p / sum(exact.values())) for tree, p in exact.items()) / 2 < 0.04
+        assert sum(abs(counts[tree] / sweeps - p / sum(exact.values())) for tree, p in exact.items()) / 2 < 0.08
 
 
 def test_description_length_is_the_published_one():

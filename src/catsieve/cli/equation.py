@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from catsieve.cli.output import AsJson, Seed, note, print_json, print_table, progress, say
-from catsieve.errors import InputError
 
 app = typer.Typer()
 
@@ -33,8 +32,10 @@ def equation(
 ) -> None:
     """Find a closed formula for one column of a table."""
     from catsieve.flow.equation import find_equation
+    from catsieve.lab.export import check_output
 
-    _check_page(output)
+    if output:
+        check_output(output, (".html", ".htm"), table)
     with progress() as update:
         found = find_equation(table, target, seconds, rounds, use or (), ignore or (), seed, workers or -1, update)
     for remark in found.notes + found.warnings + ["Stopped early: this is the best so far."] * found.interrupted:
@@ -76,10 +77,12 @@ def explain(
 ) -> None:
     """Compare interpretable models of one column of a table, and rank the other columns."""
     from catsieve.flow import equation as tables
+    from catsieve.lab.export import check_output
     from catsieve.report.interpretable import analysis_sections, score_grid
     from catsieve.report.page import write_page
 
-    _check_page(output)
+    if output:
+        check_output(output, (".html", ".htm"), table)
     with progress() as update:
         analysis = tables.explain(table, target, group, use or (), ignore or (), seed, workers or -1, update)
     for remark in analysis.notes:
@@ -96,9 +99,3 @@ def explain(
         sections = analysis_sections(analysis, analysis.target, group, notes=analysis.notes)
         write_page(output, f"What explains {analysis.target}", sections)
         note(f"Wrote {output}")
-
-
-def _check_page(path: Path | None) -> None:
-    """Before the long work, and so that a slip cannot overwrite the table."""
-    if path and (path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir()):
-        raise InputError(f"Cannot write {path}. Give a name that ends in .html, in a folder that exists.")

@@ -8,11 +8,13 @@ from scipy.optimize import least_squares
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from catsieve.errors import InputError
 from catsieve.learn.symbolic.fitting import Data
+from catsieve.learn.validation import replicate_groups
 
 COLUMNS = ("Z", "IP", "r_cov", "G", "N_O", "epsilon", "M_Ce_min", "Ce_Ce_mean")
 CONSTANTS = ("c1", "c2", "c3", "c4", "c5", "c6", "k1", "k2")
-STARTS, REFINED = 4000, 12
+STARTS, OXIDE_STARTS, REFINED = 4000, 25_000, 12
 _UNDEFINED_EV = 1e3
 
 
@@ -44,12 +46,18 @@ class PublishedFormula(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, y_numeric=True, dtype=float)
         rng, active = np.random.default_rng(self.random_state), X[:, 6] > 0
-        c = _fit_metal(*_distinct(X[:, :5], y), rng)
-        left = y - sum(metal_terms(c, *X[:, :5].T))
-        k = _fit_oxide(*_distinct(X[active, 5:], left[active]), rng) if active.any() else np.array([np.inf, 1.0])
-        self.constants_ = np.concatenate([c, k])
-        if active.any():
-            self.constants_ = _refine(lambda both: _energy(both, X) - y, [self.constants_])
+        if not active.any():
+            raise InputError("No state has a polaron, so the published formula's oxide term cannot be fitted.")
+        # States of one metal, site and charge share E_M, so their differences give E_Ox before E_M is known.
+        k = _fit_oxide(X[active, 5:], y[active], replicate_groups(X[active, :5]), rng)
+        cleaned = Data(X[:, :5], y - np.where(active, oxide_term(k, *X[:, 5:].T), 0))
+        rough, tries = _fit_metal(cleaned, rng), []
+        # c2 is the easiest to find. With it known, all starts go to the charge term.
+        closer = _fit_metal(cleaned, rng, (rough[1] - 0.01, rough[1] + 0.01))
+        for c in (rough, closer, _fit_metal(Data(X[:, :5], y), rng)):
+            left = y - sum(metal_terms(c, *X[:, :5].T))
+            tries += [np.append(c, k), np.append(c, _fit_oxide(X[active, 5:], left[active], None, rng))]
+        self.constants_ = _refine(lambda both: _energy(both, X) - y, tries)
         return self
 
     @np.errstate(all="ignore")
@@ -63,13 +71,9 @@ def _energy(constants: np.ndarray, x: np.ndarray) -> np.ndarray:
     return sum(metal_terms(constants[:6], *x[:, :5].T)) + oxide
 
 
-def _distinct(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    data = Data(x, y)
-    return data.x.T, data.y, data.weight
-
-
-def _fit_metal(columns: np.ndarray, y: np.ndarray, weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    c2, c5, frequency = (rng.uniform(*ends, (STARTS, 1)) for ends in ((-3, 3), (-4, 4), (0, 30)))
+def _fit_metal(data: Data, rng: np.random.Generator, c2_range: tuple[float, float] = (-3, 3)) -> np.ndarray:
+    columns, y, weight = data.x.T, data.y, data.weight
+    c2, c5, frequency = (rng.uniform(*ends, (STARTS, 1)) for ends in (c2_range, (-4, 4), (0, 30)))
     Z, IP, _, G, N = columns
     # Drawn so that the charge term can be as large as an energy; anywhere else the error does not feel c4.
     size = np.max((IP + Z) ** (-c2 - N), axis=1, keepdims=True)
@@ -97,10 +101,27 @@ def _fit_metal(columns: np.ndarray, y: np.ndarray, weight: np.ndarray, rng: np.r
     return min(refined, key=lambda c: np.sum(_finite(misfit(c)) ** 2))
 
 
-def _fit_oxide(columns: np.ndarray, y: np.ndarray, weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    starts = rng.choice((-1, 1), (2, STARTS, 1)) * 10 ** rng.uniform(-0.5, 1.5, (2, STARTS, 1))
-    errors = np.sum(((oxide_term(starts, *columns) - y) * weight) ** 2, axis=1)
-    return _refine(lambda k: (oxide_term(k, *columns) - y) * weight, list(starts[:, np.argsort(errors)[:REFINED], 0].T))
+def _fit_oxide(x: np.ndarray, y: np.ndarray, cells: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """Given `cells`, each of them may have any constant of its own."""
+    kinds, kind = np.unique(x, axis=0, return_inverse=True)
+    table = np.column_stack([np.eye(len(kinds))[kind.ravel()], y])
+    if cells is not None:
+        member = np.eye(cells.max() + 1)[cells]
+        table -= member @ (member.T @ table / member.sum(axis=0)[:, None])
+    # The triangular factor gives the same squared error from one row for each kind of placement.
+    table = np.linalg.qr(table, mode="r")
+
+    def misfit(k: np.ndarray) -> np.ndarray:
+        return oxide_term(k, *kinds.T) @ table[:, :-1].T - table[:, -1]
+
+    def best_of(starts: np.ndarray) -> list[np.ndarray]:
+        errors = np.concatenate([np.sum(misfit(part) ** 2, axis=1) for part in np.array_split(starts, 20, axis=1)])
+        return list(starts[:, np.argsort(errors)[: REFINED // 2], 0].T)
+
+    shape = 2, OXIDE_STARTS, 1
+    rough = _refine(misfit, best_of(rng.choice((-1, 1), shape) * 10 ** rng.uniform(-0.2, 1.3, shape)))
+    # The phase turns so fast with k1 that the right minimum is usually a neighbour of the one found.
+    return _refine(misfit, [rough, *best_of(rough[:, None, None] * rng.uniform(0.85, 1.15, shape))])
 
 
 def _finite(errors: np.ndarray) -> np.ndarray:

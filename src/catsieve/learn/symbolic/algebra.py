@@ -19,7 +19,7 @@ Product = tuple[tuple[Factor, float], ...]
 Sum = dict[Product, float]
 
 _POWER_OF = {SQUARE: 2.0, CUBE: 3.0, SQRT: 0.5}
-_SPELLING = {1.0: (), 2.0: (SQUARE,), 3.0: (CUBE,), 0.5: (SQRT,), 4.0: (SQUARE, SQUARE), 1.5: (SQRT, CUBE)}
+_SPELLING = {2.0: (SQUARE,), 3.0: (CUBE,), 0.5: (SQRT,), 4.0: (SQUARE, SQUARE), 1.5: (SQRT, CUBE)}
 _SPELLING[6.0] = (SQUARE, CUBE)
 _SPELLING[12.0] = (SQUARE, SQUARE, CUBE)
 _EVEN, _ODD = (trees.COS, trees.COSH, trees.ABS), (trees.SIN, trees.TAN, trees.SINH, trees.TANH)
@@ -49,6 +49,8 @@ def _collect(tokens: Iterator[Any], expand: bool, factor: bool = False, in_sum: 
     a = _collect(tokens, expand, factor, token == ADD)
     if token == NEG:
         return _scaled(a, -1.0)
+    if token == SQUARE and expand and len(a) > 1:
+        return _times(a, a, expand)
     if token in _POWER_OF:
         return _power(a, _POWER_OF[token])
     if trees.ARITY[token] == 1:
@@ -198,23 +200,22 @@ def _spell(a: Sum, loose: bool, bracketed: bool = False) -> Tokens:
 
 
 def _spell_term(product: Product, c: float, loose: bool, show_coefficient: bool) -> Tokens:
-    above = _spell_powers([item for item in product if item[1] > 0 or abs(item[1]) not in _SPELLING], loose)
-    below = _spell_powers([(factor, -power) for factor, power in product if -power in _SPELLING], loose)
-    sign: Tokens = ()
-    if show_coefficient or not above:
-        above.insert(0, (c,))
-    elif c < 0:
-        sign = (NEG,)
-    top = sign + _joined(MUL, above)
-    return (DIV, *top, *_joined(MUL, below)) if below else top
-
-
-def _spell_powers(factors: list[tuple[Factor, float]], loose: bool) -> list[Tokens]:
-    by_power: dict[float, list[Tokens]] = {}
-    for factor, power in factors:
+    by_size: dict[float, tuple[list[Tokens], list[Tokens]]] = {}
+    # Variables come first, so that their product is a subtree, which edits can reuse.
+    for factor, power in reversed(product):
         inside = sum((_spell(dict(part), loose, bracketed=factor[0] in (ADD, LOG)) for part in factor[1:]), ())
-        by_power.setdefault(power, []).append(inside if factor[0] == ADD else (factor[0], *inside))
-    return [
-        (*_SPELLING[power], *_joined(MUL, bases)) if power in _SPELLING else (POW, *_joined(MUL, bases), power)
-        for power, bases in by_power.items()
-    ]
+        by_size.setdefault(abs(power), ([], []))[power < 0].append(inside if factor[0] == ADD else (factor[0], *inside))
+    above, below = by_size.pop(1.0, ([], []))
+    for size, (ups, downs) in by_size.items():
+        base = _fraction(ups, downs) if ups else _joined(MUL, downs)
+        if size in _SPELLING:
+            (above if ups else below).append((*_SPELLING[size], *base))
+        else:
+            above.append((POW, *base, size if ups else -size))
+    if not above:
+        return _fraction([(c,)], below)
+    return ((MUL, c) if show_coefficient else (NEG,) if c < 0 else ()) + _fraction(above, below)
+
+
+def _fraction(above: list[Tokens], below: list[Tokens]) -> Tokens:
+    return (DIV, *_joined(MUL, above), *_joined(MUL, below)) if below else _joined(MUL, above)

@@ -139,9 +139,9 @@ def spread(samples: Sequence[Fit], x: np.ndarray) -> np.ndarray:
         defined = np.isfinite(value)
         count += times * defined
         gap = np.where(defined, value - mean, 0)
-        shift = gap * times / np.maximum(count, 1)
-        mean += shift
-        squares += times * gap * (gap - shift)
+        share = times / np.maximum(count, times)
+        mean += share * gap
+        squares += times * (1 - share) * gap**2
     return np.sqrt(squares / count)
 
 

@@ -12,15 +12,16 @@ import numpy as np
 
 from catsieve.learn.symbolic.algebra import tidy
 from catsieve.learn.symbolic.edits import Editor
-from catsieve.learn.symbolic.fitting import Data, Fit, fit
+from catsieve.learn.symbolic.fitting import Data, Fit, Program, fit
 from catsieve.learn.symbolic.simplify import fit_tokens, simplify
-from catsieve.learn.symbolic.terms import Stock, Term, common_terms, related_terms
-from catsieve.learn.symbolic.trees import CONSTANTS, Grammar, Tokens
+from catsieve.learn.symbolic.terms import Stock, Term, common_terms, motif_terms, related_terms
+from catsieve.learn.symbolic.trees import CONSTANTS, MAX_NODES, Grammar, Tokens, constants_in, subtree_end
 
 FORECAST_ROWS = 160
 SITES, EDITS = 40, 5
 KEPT_PER_SIZE = 4
-EDITS_PER_STOCK = 25
+EDITS_PER_STOCK = 15
+SHORT, LONG = 20, 30
 
 
 class Front:
@@ -71,19 +72,21 @@ class Scout:
         member = self._choose()
         member.visits += 1
         parent = self._loosened(member.fit.tokens, member.fit)
-        editor = Editor(self.few, parent.tokens, rng)
+        editor = Editor(self.few, parent.tokens, self.motifs, rng)
         drafts = [self._draft(tidy(editor.with_powers(), loose=True))]
         if member.visits > 1 and rng.random() < 0.5:
             parent = self._loosened(editor.shaken(), parent)
             drafts.append(parent)
-            editor = Editor(self.few, parent.tokens, rng)
-        parts = editor.parts + Editor(self.few, self._choose().fit.tokens, rng).parts + editor.variables[:1]
+            editor = Editor(self.few, parent.tokens, self.motifs, rng)
+        parts = (
+            editor.parts + Editor(self.few, self._choose().fit.tokens, self.motifs, rng).parts + editor.variables[:1]
+        )
         stocks = [stock for stock in (self.stock, Stock(related_terms(parts, editor.variables, rng))) if stock]
         drafts += [self._draft(tokens) for tokens in editor.suggest(stocks, SITES, EDITS)]
         data.work += 4000
         for draft in drafts:
             mark = round(math.log(draft.sse), 4) if math.isfinite(draft.sse) else None
-            if mark is not None and mark not in self.seen and draft.sse < 2 * self._bar(len(draft.tree) - 8):
+            if mark is not None and mark not in self.seen and draft.sse < self._bar(draft):
                 self.seen.add(mark)
                 self.admit(simplify(data, draft))
 
@@ -91,11 +94,15 @@ class Scout:
         """Keep `found` if it is among the best of its size."""
         if not math.isfinite(found.length):
             return
-        if found.length < self.local.best(len(found.tree)).length - 0.5:
+        # Polishing is dear, so a long formula must be the best so far to earn it.
+        rival = self.local.best(len(found.tree)) if len(found.tree) <= LONG else self.front.best()
+        if found.length < rival.length - (0.5 if len(found.tree) <= LONG else 5):
             found = simplify(self.data, fit(self.data, found.tree, found.values, iterations=60), thorough=True)
         if len(found.tree) > self.grammar.max_nodes or len(found.values) > len(self.grammar.constants):
             return
-        if found.length < self.local.best(len(found.tree)).length - 0.05 * self.data.n:
+        # Long formulas can always be improved a little; only a leap among them is a reason to go on.
+        notable = self.data.n * (0.05 if len(found.tree) <= SHORT else 0.7)
+        if found.length < self.local.best(len(found.tree)).length - notable:
             self.improved_at = self.edits
         self.local.offer(found)
         self.front.offer(found)
@@ -124,19 +131,30 @@ class Scout:
         rows = self.rng.sample(range(len(self.data.y)), min(FORECAST_ROWS, len(self.data.y)))
         self.few = Data(self.data.x[rows], self.data.y[rows])
         variables: list[Term] = [((symbol,), column) for symbol, column in self.few.columns.items()]
-        self.stock = Stock(common_terms(variables, self.rng))
+        self.motifs = [(tuple(tree), Program(tree, self.few.columns).run([])) for tree in self._motifs()]
+        self.stock = Stock(common_terms(variables, self.rng) + motif_terms(self.motifs, self.rng))
         self.data.work += 15_000
+
+    def _motifs(self) -> list[str]:
+        """Subtrees of several variables and no constants, drawn as often as good formulas use them."""
+        trees = [found.tree for front in (self.front, self.local) for found in front.members()]
+        parts = [tree[i : subtree_end(tree, i)] for tree in trees for i, symbol in enumerate(tree) if symbol in "+*/"]
+        parts = [part for part in parts if not constants_in(part)]
+        return list(dict.fromkeys(self.rng.sample(parts, min(len(parts), 12))))
 
     def _choose(self) -> _Member:
         """The best below a random size, where each visit so far counts against a formula."""
-        most = self.rng.uniform(1, min(max(self.members) + 4, self.rng.choice((20, 30, 50))))
+        if self.rng.random() < 0.1:
+            return self.members[1][0]
+        most = self.rng.uniform(1, min(max(self.members) + 4, self.rng.choice((SHORT, SHORT, LONG, MAX_NODES))))
         toll = self.data.n / 2 * self.rng.choice((0.05, 0.2, 1.0))
         fitting = (member for size, peers in self.members.items() if size <= most for member in peers)
         return min(fitting, key=lambda member: member.fit.length + toll * member.visits)
 
-    def _bar(self, size: int) -> float:
-        """The error of the best formula of at most this size."""
-        return self.local.best(max(size, 1)).sse
+    def _bar(self, draft: Fit) -> float:
+        """The error that a draft must beat to be worth simplifying, which will take some eight nodes off it."""
+        size = max(len(draft.tree) - 8, 1)
+        return self.local.best(size).sse * (2 if size <= LONG else 0.98)
 
     def _draft(self, tokens: Tokens) -> Fit:
         """A quick fit on the few rows, continued on all."""
@@ -145,7 +163,7 @@ class Scout:
         self.few.work = 0
         if not np.isfinite(rough.sse):
             return rough
-        return fit(self.data, rough.tree, rough.values, 2 * self._bar(len(rough.tree) - 8), iterations=8)
+        return fit(self.data, rough.tree, rough.values, self._bar(rough), iterations=8)
 
     def _loosened(self, tokens: Tokens, otherwise: Fit) -> Fit:
         """Refitted in a random spelling with a coefficient on every term."""

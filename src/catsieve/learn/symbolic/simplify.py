@@ -7,10 +7,14 @@ import numpy as np
 
 from catsieve.learn.symbolic.algebra import tidy
 from catsieve.learn.symbolic.fitting import Data, Fit, Program, fit
+from catsieve.learn.symbolic.forecast import solve
 from catsieve.learn.symbolic.trees import (
+    ADD,
     ARITY,
     CONSTANTS,
+    MUL,
     POW,
+    SQUARE,
     Tokens,
     fill_constants,
     name_constants,
@@ -36,6 +40,11 @@ def fit_tokens(data: Data, tokens: Tokens, to_beat: float = math.inf, share: boo
 def simplify(data: Data, start: Fit, thorough: bool = False) -> Fit:
     """Round constants and respell. If `thorough`, also tie constants and try the tree without each of its parts."""
     best = min(start, fit_tokens(data, tidy(start.tokens), start.length), key=lambda found: found.length)
+    if thorough:
+        # Terms that cancel, and constants that are whole, may show only once the brackets are gone.
+        for expand in (False, True):
+            opened = fit_tokens(data, tidy(best.tokens, expand, loose=True), share=False, iterations=8)
+            best = min(best, simplify(data, opened) if opened.tree else best, key=lambda found: found.length)
     tried = {best.tree}
     while math.isfinite(best.length):
         for tokens in _shorter(data, best, thorough):
@@ -60,13 +69,19 @@ def _shorter(data: Data, found: Fit, thorough: bool) -> Iterator[Tokens]:
             yield respelt
     if not thorough:
         return
-    yield tidy(tokens, expand=True)
     program = Program(found.tree, data.columns)
     program.run(found.values)
     for i, symbol in enumerate(found.tree):
         end = subtree_end(tokens, i)
         if np.ndim(program.nodes[i]):
             yield tidy((*tokens[:i], float(np.mean(program.nodes[i])), *tokens[end:]))
+        if ARITY.get(symbol) == 1 and np.ndim(argument := program.nodes[i + 1]):
+            # A function used over a short stretch may only stand in for a line or a parabola.
+            centre, inside = float(argument.mean()), tokens[i + 1 : end]
+            d, c, b = solve((argument - centre) ** np.arange(3)[:, None], program.nodes[i])
+            parabola = (ADD, float(d - c * c / b / 4), MUL, float(b), SQUARE, ADD, float(c / b / 2 - centre), *inside)
+            for stand_in in (parabola, (ADD, float(d - c * centre), MUL, float(c), *inside)):
+                yield tidy(tokens[:i] + stand_in + tokens[end:])
         if symbol in ARITY:
             middle = subtree_end(tokens, i + 1)
             for kept in filter(None, (tokens[i + 1 : middle], tokens[middle:end])):

@@ -66,7 +66,7 @@ class Equation(Formula):
     front: list[Trade]
     samples: list[Sampled]
     spread: float
-    """The standard deviation over sampled formulas at the held-out rows, as a root mean square."""
+    """The standard deviation over sampled formulas at the median held-out row."""
     rounds: int
     steps: int
     interrupted: bool
@@ -89,17 +89,18 @@ def find_equation(
     front = refitted(scientist.front_, x, y)
     best = min(front, key=lambda found: found.length)
     held_out = Scores.of(y[test], scientist.formula_.predict(x[test]))
+    constant_rmse = Scores.of(y[test], y[train].mean()).rmse
     return Equation(
         **vars(Formula.of(best, names, len(y))),
         held_out=held_out,
         held_out_rows=test.tolist(),
         front=[Trade(**vars(Formula.of(f, names, len(y))), held_out_rmse=errors.get(f.tree, np.nan)) for f in front],
         samples=_commonest(scientist.samples_, names),
-        spread=float(np.sqrt(np.mean(spread(scientist.samples_, x[test[:SEARCH_ROWS]]) ** 2))),
+        spread=float(np.median(spread(scientist.samples_, x[test[:SEARCH_ROWS]]))),
         rounds=scientist.n_rounds_,
         steps=scientist.n_steps_,
         interrupted=scientist.interrupted_,
-        warnings=_doubts(held_out, (scientist.formula_.sse / len(train)) ** 0.5, float(y.std())),
+        warnings=_doubts(held_out, (scientist.formula_.sse / len(train)) ** 0.5, constant_rmse),
     )
 
 
@@ -112,12 +113,12 @@ def _commonest(samples: Sequence[Fit], names: Sequence[str]) -> list[Sampled]:
     return [Sampled(to_text(examples[form], names, SHOWN_DIGITS), count / len(samples)) for form, count in counts]
 
 
-def _doubts(held_out: Scores, training_rmse: float, deviation: float) -> list[str]:
+def _doubts(held_out: Scores, training_rmse: float, constant_rmse: float) -> list[str]:
     if not np.isfinite(held_out.rmse):
         return ["The search's best formula is undefined at a held-out row. Do not trust it beyond the rows given."]
-    if held_out.rmse >= 0.95 * deviation and not held_out.r2 > 0.1:
-        return ["On held-out rows the formula does little better than a constant, or worse. It explains nothing."]
-    if held_out.rmse > 2 * training_rmse + 1e-6 * deviation:
+    if held_out.rmse >= 0.9 * constant_rmse:
+        return ["On held-out rows the formula is at best a tenth more accurate than a constant. Do not rely on it."]
+    if held_out.rmse > 2 * training_rmse + 1e-6 * constant_rmse:
         ratio = held_out.rmse / training_rmse
         return [f"The held-out error is {ratio:.3g} times the training error. Prefer a smaller formula, or add rows."]
     return []

@@ -66,6 +66,18 @@ def common_terms(variables: list[Term], rng: Random) -> list[Term]:
     return terms
 
 
+def motif_terms(motifs: list[Term], rng: Random) -> list[Term]:
+    """Functions of combinations of variables that earlier formulas have found useful."""
+    terms = []
+    for motif in motifs:
+        for way in (motif, apply(DIV, 1.0, motif)):
+            square, cube = apply(SQUARE, way), apply(trees.CUBE, way)
+            terms += [way, apply(SQUARE, square), apply(SQUARE, cube), apply(SQUARE, apply(SQUARE, cube))]
+            terms += [apply(symbol, way) for symbol in _FUNCTIONS + _RARE]
+            terms += shapes(way, rng, waves=3)
+    return terms
+
+
 def related_terms(parts: list[Term], variables: list[Term], rng: Random) -> list[Term]:
     """Pieces of formulas already found, alone and combined with the variables and each other."""
     terms = parts + [apply(DIV, 1.0, part) for part in parts]
@@ -89,9 +101,9 @@ def shapes(term: Term, rng: Random, waves: int) -> Iterator[Term]:
     for edge in (low - span * 10 ** rng.uniform(-1.5, 0.3), high + span * 10 ** rng.uniform(-1.5, 0.3)):
         yield apply(DIV, 1.0, shifted(edge))
     yield apply(LOG, shifted(low - span * 10 ** rng.uniform(-1.5, 0)))
-    for _ in range(waves // 2):
-        centred = shifted(rng.uniform(low, high))
-        sharpness = rng.uniform(2, 12) / span
+    for step in range(waves // 2 + 1):
+        centred = shifted(rng.uniform(low, high)) if step else term
+        sharpness = rng.uniform(2, 12) / span if step else rng.uniform(0.5, 2) / (np.median(np.abs(term[1])) + 1e-100)
         yield apply(TANH, apply(MUL, sharpness, centred))
         yield apply(EXP, apply(MUL, -(sharpness**2), apply(SQUARE, centred)))
         yield apply(DIV, 1.0, apply(ADD, apply(SQUARE, centred), sharpness**-2))
