@@ -40,6 +40,7 @@ _MODULE_OF = {
     "why": "flow.story",
     "write_jobs": "flow.by_hand",
     "write_report": "report.campaign",
+    "write_site_files": "flow.launchers.site",
 }
 __all__ = list(_MODULE_OF)
 
