@@ -24,8 +24,9 @@ from catsieve.records import Findings, Job
 from catsieve.systems.base import System
 from catsieve.systems.clusters.table import read_energy_table
 
-EXPECTED_WEIGHT = 0.7
-WEIGHT_SPREAD = 0.4
+EXPECTED_WEIGHT = 0.5
+WEIGHT_SPREAD = 0.3
+PART_SPREAD = 0.3
 MIN_ENERGIES = 10
 SAVE_EVERY = 50
 
@@ -47,33 +48,46 @@ class CheapEnergies:
         features = system.describe(keys)
         self._names = features.names
         self._process = gp.fit_robustly(features.values, np.array([energies_eV[key] for key in keys]), features.terms)
-        self._known_eV: dict[str, float] = {}
+        first, family = np.unique(features.families, return_index=True, return_inverse=True)[1:]
+        steady = (features.values == features.values[first[family]]).all(axis=0)
+        self._wide = np.array([term.wide for term in features.terms])
+        self._of_family = ~self._wide & [
+            all(steady[[*f.columns]].all() for f in term.factors) for term in features.terms
+        ]
+        self._known_eV: dict[str, np.ndarray] = {}
 
     def extend(self, keys: Sequence[str], features: Features) -> Features:
-        """The features, with the cheap energy of each key as a further column and term."""
+        """The features, with the two parts of each key's cheap energy as further columns and terms."""
         if len(features.names) != len(self._names):
             raise InputError(
                 f"The prior {self.source} has other descriptors than this search. It needs the same kind of "
-                "structure, with as many metals and the same binding modes."
+                "structure, with as many metals."
             )
         if new := [row for row, key in enumerate(keys) if key not in self._known_eV]:
             new_keys = [keys[row] for row in new]
-            self._known_eV.update(zip(new_keys, self._local_eV(new_keys, features.values[new]), strict=True))
-        term = Term("prior", WEIGHT_SPREAD, (Factor("linear", (len(features.names),)),), False, EXPECTED_WEIGHT)
+            self._known_eV.update(zip(new_keys, self._parts_eV(new_keys, features.values[new]), strict=True))
+        at = len(features.names)
+        terms = (
+            Term("prior", WEIGHT_SPREAD, (Factor("linear", (at,)),), fitted=False, weight=EXPECTED_WEIGHT),
+            Term("parts of the prior", PART_SPREAD, (Factor("linear", (at + 1, at + 2)),), fitted=False),
+        )
         return replace(
             features,
             values=np.column_stack([features.values, [self._known_eV[key] for key in keys]]),
-            names=(*features.names, "prior_eV"),
-            terms=(*features.terms, term),
+            names=(*features.names, "prior_eV", "prior_of_family_eV", "prior_within_family_eV"),
+            terms=(*features.terms, *terms),
         )
 
-    def _local_eV(self, keys: Sequence[str], values: np.ndarray) -> np.ndarray:
+    def _parts_eV(self, keys: Sequence[str], values: np.ndarray) -> np.ndarray:
         posterior, rows = self._process.beside(values)
-        wide = np.array([term.wide for term in self._process.terms])
         given_eV = np.array([self._energies_eV.get(key, np.nan) for key in keys])
         missing = np.isnan(given_eV)
         given_eV[missing] = posterior.mean(rows[missing])
-        return given_eV - posterior.mean(rows, wide) - posterior.kernel.guess[rows]
+        wide_eV = posterior.mean(rows, self._wide)
+        added_eV = given_eV - wide_eV - posterior.kernel.guess[rows]
+        guessed_eV = posterior.kernel.guessed(np.array([term.weight for term in self._process.terms]) * self._of_family)
+        family_eV = posterior.mean(rows, self._wide | self._of_family) - wide_eV - guessed_eV[rows]
+        return np.column_stack([added_eV, family_eV, added_eV - family_eV])
 
 
 def load_prior(ledger: Ledger, calculate: bool = True, progress: Progress = silent) -> CheapEnergies | None:

@@ -67,10 +67,11 @@ def _terms(columns: Mapping[str, tuple[int, ...]], atoms: int) -> tuple[Term, ..
         Term("adsorbate", 300.0, (same("adsorbate"),), fitted=False),
         Term("atoms", 30.0, (linear("composition"),), fitted=False),
         Term("mode", 0.3, (mode,), fitted=False),
-        Term("mixing", 0.5 * big**2, (composition,), fitted=False),
+        Term("mixing", 0.7 * big**2, (linear("fraction"), linear("fraction")), fitted=False),
         *(Term(name, 0.4, (linear(name),), fitted=False, weight=0.8) for name in trends.NAMES),
     )
     regular = (
+        Term("uneven mixing", 0.1 * big**2, (composition,)),
         Term("layers", 0.1, (linear("layers"),)),
         Term("layers by composition", 0.045, (linear("layers"), composition)),
         Term("bonds", 0.1 * big, (linear("bonds", "core bonds"),)),
