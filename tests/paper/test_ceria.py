@@ -23,7 +23,7 @@ def test_a_ceria_campaign_gets_the_ceria_protocol_on_adsorption_energies(cli, tm
     full, studies = protocol.forest, []
     for module in ("protocol", "forest"):
         monkeypatch.setattr(f"catsieve.learn.interpretable.{module}.forest", lambda seed=0, trees=0: full(seed, 3))
-    monkeypatch.setattr(published, "REFINED", 1)
+    monkeypatch.setattr(published, "REFINED", 2)
     analyse = ceria.paper_protocol
     monkeypatch.setattr(ceria, "paper_protocol", lambda *given: studies.append(analyse(*given)) or studies[0])
     ran = cli("train", tmp_path, *options)

@@ -71,7 +71,7 @@ def _headline(study: Study) -> list[Grid | Text]:
             f"'Paper' is what Stottko et al. (2023) report for their own Cu–Ni energies, trained on single points and "
             f"validated on relaxed structures, with an index of {PUBLISHED_INDEX}. 'Protocol' is their method on these "
             f"energies, chosen in {FOLDS} folds of the training rows: {choices}. 'catsieve' is the campaign's "
-            "surrogate on the same rows, and 'No learning' the line between the pure clusters."
+            "surrogate on the same rows, and 'No learning' the line between the pure clusters, given or fitted."
         ),
         Text(
             f"{study.training_rows:,} of {study.structures:,} structures are trained on. As in the paper the split is "
@@ -81,7 +81,7 @@ def _headline(study: Study) -> list[Grid | Text]:
 
 
 def _fit_grid(fits: Sequence[Fit], caption: str) -> Grid:
-    columns = ("Target", "Compositions", f"|z| > {MOST_Z:g}", "Trained on", "Model", "Hyperparameters", "Folds", "Test")
+    setting = ("Target", "Compositions", f"|z| > {MOST_Z:g}", "Trained on")
     rows = [
         (
             fit.setting.target,
@@ -89,17 +89,18 @@ def _fit_grid(fits: Sequence[Fit], caption: str) -> Grid:
             "dropped" if fit.setting.drops_outliers else "kept",
             fit.setting.training_rows,
             fit.model,
-            ", ".join(f"{name} {value}" for name, value in fit.parameters.items()),
             fit.folds_mae_eV,
             *(errors and errors.mae_eV for errors in (fit.test, fit.test_without_outliers)),
             _index(fit.test),
             fit.validation and fit.validation.mae_eV,
             _index(fit.validation),
+            ", ".join(f"{name} {value}" for name, value in fit.parameters.items()),
         )
         for fit in fits
     ]
     validated = ("Validation", "Validation index")
-    grid = Grid((*columns, "Test without outliers", "Test index", *validated), rows, f"{caption} MAE in eV.")
+    columns = (*setting, "Model", "Folds", "Test", "Test without outliers", "Test index", *validated, "Hyperparameters")
+    grid = Grid(columns, rows, f"{caption} MAE in eV.")
     return grid if any(fit.validation for fit in fits) else _without(grid, *validated)
 
 
@@ -109,7 +110,7 @@ def _without(grid: Grid, *names: str) -> Grid:
 
 
 def _index(errors: Errors | None) -> str | None:
-    return errors and f"{errors.mean_index:.3f} / {errors.largest_index:.3f}"
+    return f"{errors.mean_index:.3f} / {errors.largest_index:.3f}" if errors else None
 
 
 def _best(fits: Sequence[Fit]) -> Fit:

@@ -72,7 +72,7 @@ def _pure_keys(system: ClusterSystem, mode: int) -> list[str]:
     return [system.codec.key(np.full(ATOMS, metal), mode, site) for metal in (0, 1)]
 
 
-def what_is_missing(references: Sequence[Reference], first_metal: str) -> list[str]:
+def what_is_missing(references: Sequence[Reference]) -> list[str]:
     """Sentences on the references that had to be fitted, and how to give them."""
     fitted = [reference.name for reference in references if reference.fitted]
     pure, notes = [name for name in fitted if name != _H2], []
@@ -80,7 +80,7 @@ def what_is_missing(references: Sequence[Reference], first_metal: str) -> list[s
         notes.append(
             f"No energy was given for {', '.join(pure)}. Straight lines through the training rows stand in for them, "
             "so the third target is not a true mixing energy. To follow the paper, give --references an energy table "
-            f"with a row for each, such as the arrangement '{first_metal} {first_metal} … {first_metal}' with A = 1."
+            f"with a row for each: {ATOMS} times the metal as its arrangement, the mode, and any site."
         )
     if _H2 in fitted:
         notes.append(

@@ -128,7 +128,7 @@ def paper_protocol(
 
     `references_eV` holds, by key, H₂ and the pure clusters with each mode, where these are not among the labels.
     """
-    started_s = time.perf_counter()
+    started_s, seed = time.perf_counter(), seed % 2**32  # all that scikit-learn takes
     rows = _Rows(system, findings, references_eV or {}, validation or Findings(), seed)
     trials = [
         trial
@@ -173,7 +173,7 @@ class _Rows:
             raise InputError("The paper's protocol needs clusters of more than one composition. Add others.")
         given_eV = {key: own.energy_eV(key) for key in own.labels} | dict(references_eV)
         self.targets, self.references = targets(system, self.keys, self.energies_eV, self.train, given_eV)
-        self.notes += what_is_missing(self.references, system.metals[0])
+        self.notes += what_is_missing(self.references)
         tasks = {TEST: test, VALIDATION: np.arange(count, len(self.keys))}
         self.tasks = {task: self._of_known_modes(task, rows) for task, rows in tasks.items()}
         if again := len(other.labels.keys() & {self.keys[row] for row in self.train}):
@@ -189,7 +189,8 @@ class _Rows:
                 f"metals, and there are {mixed.sum()}. Calculate or import more."
             )
         # A pure cluster is its own reference, so it would pass any test.
-        train, test = train_test_split(np.flatnonzero(mixed), test_size=TEST_SHARE, random_state=SPLIT_SEED + self.seed)
+        seed = (SPLIT_SEED + self.seed) % 2**32
+        train, test = train_test_split(np.flatnonzero(mixed), test_size=TEST_SHARE, random_state=seed)
         train = np.concatenate([np.flatnonzero(~mixed), train])
         if len(train) > MOST_TRAINING_ROWS:
             self.notes.append(f"Every model trains on {MOST_TRAINING_ROWS:,} of the {len(train):,} training rows.")

@@ -4,12 +4,16 @@ Trees of three levels on a few hundred rows cost scikit-learn far more in calls 
 every booster's tree is one matrix product.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 DEPTH = 3
-_LOSSES = {"linear": lambda error: error, "square": np.square, "exponential": lambda error: 1 - np.exp(-error)}
+_LOSSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "linear": lambda error: error,
+    "square": np.square,
+    "exponential": lambda error: 1 - np.exp(-error),
+}
 
 
 def boosting_grid(

@@ -47,9 +47,8 @@ def tune(
     model: str, axes: Axes, x: np.ndarray, y: np.ndarray, folds: Sequence[Split], train: np.ndarray, seed: int = 0
 ) -> Tuned:
     """Choose the point of the grid with the lowest MAE in `folds`, fit it to the rows `train`, and predict all rows."""
-    errors = sum(
-        np.abs(predict_grid(model, axes, x[seen], y[seen], x[held], seed) - y[held]).sum(-1) for seen, held in folds
-    ) / np.float64(sum(len(held) for _, held in folds))
+    misses = [predict_grid(model, axes, x[seen], y[seen], x[held], seed) - y[held] for seen, held in folds]
+    errors = np.abs(np.concatenate(misses, axis=-1)).mean(-1)
     best = np.unravel_index(errors.argmin(), errors.shape)
     chosen = {name: values[at] for (name, values), at in zip(axes.items(), best, strict=True)}
     if model in _ENSEMBLES:
