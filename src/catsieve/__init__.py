@@ -21,6 +21,7 @@ _MODULE_OF = {
     "import_paths": "flow.importing",
     "init": "campaign.folder",
     "mixing": "flow.mixing",
+    "paper_protocol": "flow.protocols.paper",
     "parse_run": "parse",
     "paths": "flow.reactions",
     "predict": "flow.train",

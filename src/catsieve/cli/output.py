@@ -1,6 +1,7 @@
 """What every command shares: results on standard output, everything else on standard error."""
 
 import json
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,8 +19,9 @@ from catsieve.progress import Progress
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result alone, as JSON.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The campaign folder.")]
 MethodName = Annotated[str | None, typer.Option(help="A Method that `status` lists, in place of the campaign's own.")]
-Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31, help="Seed of every random choice.")]
 
+_QUIET_S = 10.0
 # Markup is off because users' names may hold square brackets.
 _out = Console(markup=False, highlight=False, emoji=False)
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -62,18 +64,23 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
 
 @contextmanager
 def progress() -> Iterator[Progress]:
-    """A bar on a terminal; in a log, one line for each new task."""
+    """A bar on a terminal; in a log, a line for each new task, and another now and then."""
     columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn()
     with bars.Progress(
         *columns, bars.TimeElapsedColumn(), console=_err, transient=True, disable=not _err.is_terminal
     ) as display:
         bar = display.add_task("", total=None, visible=False)
-        logged = set()
+        logged: set[str] = set()
+        logged_at_s, logged_done = 0.0, 0.0
 
         def update(task: str, done: float, total: float | None) -> None:
+            nonlocal logged_at_s, logged_done
             display.update(bar, description=task, completed=done, total=total, visible=True)
-            if not _err.is_terminal and task not in logged:
+            due = done != logged_done and time.monotonic() - logged_at_s > _QUIET_S
+            if not _err.is_terminal and (task not in logged or due):
+                count = f": {done:,.0f}" + (f" of {total:,.0f}" if total else "")
+                note(task + (count if task in logged else ""))
                 logged.add(task)
-                note(task)
+                logged_at_s, logged_done = time.monotonic(), done
 
         yield update
