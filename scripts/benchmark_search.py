@@ -119,7 +119,7 @@ def speed(options: argparse.Namespace) -> None:
 
 def scale(options: argparse.Namespace) -> None:
     """The energies are invented: the System's own guess, a random linear function of its descriptors, and noise."""
-    compositions = ("Cu5Ni4Pt4", "Cu8Ni3Pt2", "Cu2Ni9Pt2", "Cu1Ni2Pt10", "Cu7Ni5Pt1", "Cu6Ni7", "Ni6Pt7")
+    compositions = ("Cu5Ni4Pt4", "Cu8Ni3Pt2", "Cu2Ni9Pt2", "Cu1Ni2Pt10", "Cu6Ni7")
     system = ClustersConfig(metals=("Cu", "Ni", "Pt"), compositions=compositions).build()
     candidates, rng = system.candidates(), np.random.default_rng(0)
     known = [candidates[index] for index in rng.permutation(len(candidates))[:5000]]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
+from scipy.stats import truncnorm
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -8,6 +9,7 @@ from catsieve.features import Factor, Term
 from catsieve.learn import gp
 from catsieve.learn.kernel import Kernel
 from catsieve.learn.regressor import TermRegressor
+from catsieve.learn.sizes import evidence
 
 TERMS = (
     Term("level", 5.0, (), fitted=False),
@@ -42,8 +44,8 @@ def test_slopes_of_the_evidence_match_finite_differences():
     known = np.arange(30)
     stack = Kernel(rows(30), TERMS).each_term(known, known)
     y, shift, fixed = np.random.default_rng(1).normal(size=30), np.linspace(0.2, 1, 5), 0.1 * np.eye(30)
-    numerical = approx_fprime(shift, lambda at: gp.evidence(fixed, stack, y, at)[0], 1e-7)
-    assert gp.evidence(fixed, stack, y, shift)[1] == pytest.approx(numerical, rel=1e-4, abs=1e-4)
+    numerical = approx_fprime(shift, lambda at: evidence(fixed, stack, y, at)[0], 1e-7)
+    assert evidence(fixed, stack, y, shift)[1] == pytest.approx(numerical, rel=1e-4, abs=1e-4)
 
 
 def test_predictions_match_scikit_learns_process():
@@ -77,3 +79,27 @@ def test_regressor_passes_the_estimator_checks():
     results = check_estimator(TermRegressor(), on_skip=None, on_fail=None)
     assert len(results) > 30
     assert [result["check_name"] for result in results if result["status"] == "failed"] == []
+
+
+def test_a_lower_bound_gives_the_moments_of_a_truncated_normal():
+    x = np.array([[0.0], [3.0]])
+    model = gp.fit(x[:1], np.zeros(1), [Term("smooth", 1.0, (Factor("matern", (0,)),))])
+    (mean,), (sigma,) = model.predict(x[1:])
+    (after,), (left,) = model.bounded(x[1:], np.array([0.5])).predict(x[1:])
+    expected = truncnorm((0.5 - mean) / sigma, np.inf, mean, sigma)
+    assert (after, left) == pytest.approx((expected.mean(), expected.std()), abs=0.005)
+
+
+def test_a_guess_is_the_prediction_until_results_contradict_it():
+    x, terms = rows(60)[:, 2:3], [Term("guess", 0.4, (Factor("linear", (0,)),), fitted=False, weight=0.8)]
+    assert gp.fit(x[:0], np.empty(0), terms).predict(x)[0] == pytest.approx(0.8 * x[:, 0])
+    assert gp.fit(x, -0.3 * x[:, 0], terms).predict(x)[0] == pytest.approx(-0.3 * x[:, 0], abs=1e-3)
+
+
+def test_one_mislabelled_energy_does_not_spoil_the_fit():
+    x = np.random.default_rng(0).normal(size=(80, 4)) * [0, 0, 1, 1]
+    y = 0.3 * x[:, 2] + np.random.default_rng(1).normal(0, 0.02, 80)
+    spoilt = y + 4.0 * (np.arange(80) == 7)
+    model = gp.fit_robustly(x, spoilt, TERMS)
+    assert np.flatnonzero(model.doubt).tolist() == [7]
+    assert np.abs(model.predict(x)[0] - y).max() < 0.08 < np.abs(gp.fit(x, spoilt, TERMS).predict(x)[0] - y).max()

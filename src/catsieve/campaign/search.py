@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from catsieve.config import Section, UserPath
 from catsieve.engines.ase_config import AseConfig
@@ -31,7 +31,10 @@ class PriorConfig(Section):
         if self.calculator is None and (stray := sorted(self.model_fields_set & {"parameters", "calls"})):
             raise ValueError(f"'{stray[0]}' belongs to a calculator. Remove it.")
         if self.calculator is not None:
-            self.engine()
+            try:
+                self.engine()
+            except ValidationError as error:
+                raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
         return self
 
     def engine(self) -> AseConfig:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catsieve.campaign.search import SearchConfig
-from catsieve.flow.surrogate import Prior, Surrogate
+from catsieve.flow.surrogate import Prior, Surrogate, escaped
 from catsieve.learn.contest import Choice, Contest, Field, promise
 from catsieve.learn.gp import Posterior
 from catsieve.records import Findings, Job, Pick
@@ -76,11 +76,9 @@ class _Search:
         pool = system.pool(findings, self.score, np.random.default_rng(seeds[0]))
         self.complete = pool.complete
 
-        # A job that ran to its end has told all it can about its key, even if it ended at another.
-        ends = [(job.key, seen.result.status) for job, seen in findings.tried.items() if job.role == "search"]
-        known = {*findings.labels, *(key for key, status in ends if status == "done")}
+        known = {*findings.labels, *escaped(findings)}
         flying = {job.key: self._group_of(job.key) for job in pending if job.role == "search"}
-        failed = {key: self._group_of(key) for key, _ in ends if key not in known and key not in flying}
+        failed = {job.key for job in findings.tried if job.role == "search"} - known - flying.keys()
         number = {group: index for index, group in enumerate(self.groups)}
         offered = dict(zip(pool.keys, pool.groups, strict=True)) | dict(sorted(flying.items()))
         self.keys = [key for key, group in offered.items() if group in number and key not in known]
@@ -161,7 +159,8 @@ class _Search:
         counts = Counter[str]()
         for job, seen in self.findings.tried.items():
             if job.role == "search":
-                group = self._group_of(job.key)
+                found = seen.outcome.group if seen.outcome and seen.outcome.key == job.key else None
+                group = found or self._group_of(job.key)
                 counts[group] += seen.result.finished_at_s > since_s.get(group, -np.inf)
         return np.array([counts[group] for group in self.groups], dtype=int)
 
@@ -175,11 +174,13 @@ class _Search:
             reason = f"predicted {abs(gap_eV):.2f} ± {sigma_eV:.2f} eV {side} the best of {group}"
             if self.complete:
                 reason += (
-                    f", which is the minimum with {_percent(self.contest.probability[at])} probability; "
-                    f"this one adds {_percent(choice.chance)}"
+                    f"; that best is the minimum with {_percent(self.contest.probability[at])} probability, "
+                    f"and this job would add {_percent(choice.chance)}"
                 )
         else:
             reason = f"{group} has no result yet, and this is its most promising candidate not yet started"
+        if choice.lesson >= 0.1:
+            reason += "; it also tests a doubt that other groups share"
         if not self.findings.labels:
             return Pick(job, reason)
         return Pick(job, reason, predicted_eV=mean_eV, sigma_eV=sigma_eV)

@@ -1,7 +1,9 @@
 """Cheaper energies as prior knowledge. Their weight is learned, so a poor source is soon ignored."""
 
 import hashlib
+import io
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -20,7 +22,7 @@ from catsieve.flow.surrogate import MAX_LABELS
 from catsieve.flow.table_rows import lowest_rows
 from catsieve.learn import gp
 from catsieve.progress import Progress, silent
-from catsieve.records import Findings, Job
+from catsieve.records import Findings, Job, Recipe
 from catsieve.systems.base import System
 from catsieve.systems.clusters.table import read_energy_table
 
@@ -38,15 +40,15 @@ class CheapEnergies:
 
     A process of their own interpolates them. What its wide terms hold (atomic reference energies, which differ
     between codes by hundreds of eV) is dropped, and what the rest adds to the System's own guess
-    is one more descriptor.
+    is a further descriptor. The part that a whole family shares and the rest may earn different weights.
     """
 
     def __init__(self, system: System, energies_eV: Mapping[str, float], source: str) -> None:
-        self.source, self._energies_eV = source, energies_eV
+        self.source, self._system, self._energies_eV = source, system, energies_eV
         keys = sorted(energies_eV)
         keys = [keys[index] for index in np.random.default_rng(0).permutation(len(keys))[:MAX_LABELS]]
         features = system.describe(keys)
-        self._names = features.names
+        self._width = len(features.names)
         self._process = gp.fit_robustly(features.values, np.array([energies_eV[key] for key in keys]), features.terms)
         first, family = np.unique(features.families, return_index=True, return_inverse=True)[1:]
         steady = (features.values == features.values[first[family]]).all(axis=0)
@@ -58,7 +60,7 @@ class CheapEnergies:
 
     def extend(self, keys: Sequence[str], features: Features) -> Features:
         """The features, with the two parts of each key's cheap energy as further columns and terms."""
-        if len(features.names) != len(self._names):
+        if len(features.names) != self._width:
             raise InputError(
                 f"The prior {self.source} has other descriptors than this search. It needs the same kind of "
                 "structure, with as many metals."
@@ -81,6 +83,10 @@ class CheapEnergies:
     def _parts_eV(self, keys: Sequence[str], values: np.ndarray) -> np.ndarray:
         posterior, rows = self._process.beside(values)
         given_eV = np.array([self._energies_eV.get(key, np.nan) for key in keys])
+        if len(shared := np.flatnonzero(~np.isnan(given_eV))):
+            # A pure cluster has one key in every pair of metals, but other descriptors, and so other wide terms.
+            theirs = self._system.describe([keys[row] for row in shared]).values
+            given_eV[shared[~np.isclose(theirs, values[shared]).all(axis=1)]] = np.nan
         missing = np.isnan(given_eV)
         given_eV[missing] = posterior.mean(rows[missing])
         wide_eV = posterior.mean(rows, self._wide)
@@ -133,16 +139,23 @@ def from_calculator(
         return None
     for done, key in enumerate(missing, 1):
         progress(f"Calculating the prior with {config.calculator}", done, len(missing))
-        recipe = system.recipe(Job(key))
-        try:
-            energy_eV = float(engine.prepare(recipe.structure, recipe.stages[0]).get_potential_energy())
-        except (CalculatorError, NotImplementedError):
-            energy_eV = np.nan
-        known_eV[key] = energy_eV if np.isfinite(energy_eV) else None
+        known_eV[key] = _single_point_eV(engine, system.recipe(Job(key)))
         if cache and (done % SAVE_EVERY == 0 or done == len(missing)):
             cache.put(fingerprint, known_eV)
     energies_eV = {key: energy for key in chosen if (energy := known_eV[key]) is not None}
     return _enough(system, energies_eV, str(config.calculator), min(MIN_ENERGIES, len(chosen)))
+
+
+def _single_point_eV(engine: AseEngine, recipe: Recipe) -> float | None:
+    try:
+        # Some calculators greet on standard output, which is for results alone.
+        with redirect_stdout(io.StringIO()):
+            energy_eV = float(engine.prepare(recipe.structure, recipe.stages[0]).get_potential_energy())
+    except (CalculatorError, NotImplementedError):
+        return None
+    except InputError as error:
+        raise InputError(str(error).removeprefix(f"{FILE_NAME}, engine: ")) from None
+    return energy_eV if np.isfinite(energy_eV) else None
 
 
 def _load(ledger: Ledger, config: PriorConfig, calculate: bool, progress: Progress) -> CheapEnergies | None:

@@ -29,7 +29,7 @@ class Surrogate:
         self, system: System, findings: Findings, prior: Prior | None = None, max_labels: int = MAX_LABELS
     ) -> None:
         self._system, self._prior = system, prior
-        keys, bounds_eV = _telling_labels(findings, max_labels), _lower_bounds_eV(system, findings)
+        keys, bounds_eV = _telling_labels(findings, max_labels), dict(list(escaped(findings).items())[:MAX_BOUNDS])
         # A System need not describe an empty list, so one key always goes along.
         features = self.describe([*keys, *bounds_eV] or system.examples()[:1])
         energies_eV = np.array([findings.energy_eV(key) for key in keys])
@@ -108,14 +108,14 @@ def _telling_labels(findings: Findings, limit: int) -> list[str]:
     return sorted(ranked[index][1] for index in [*range(top), *others])
 
 
-def _lower_bounds_eV(system: System, findings: Findings) -> dict[str, float]:
-    """A start that relaxed into something else lies at least as high as where it ended. The latest are kept."""
-    bounds_eV: dict[str, float] = {}
+def escaped(findings: Findings) -> dict[str, float]:
+    """Starts that relaxed into something else, the latest first, with the energy at which each ended.
+
+    Such a start is no stable structure, and lies at least that high.
+    """
+    ends_eV: dict[str, float] = {}
     for job, seen in sorted(findings.tried.items(), key=lambda item: (-item[1].result.finished_at_s, item[0].key)):
-        energy_eV = seen.result.energy_eV
-        escaped = job.role == "search" and seen.result.status == "done" and job.key not in findings.labels
-        if escaped and energy_eV is not None and len(bounds_eV) < MAX_BOUNDS:
-            candidate = system.candidate(job.key)
-            if candidate and candidate.group is not None:
-                bounds_eV[job.key] = max(energy_eV, bounds_eV.get(job.key, energy_eV))
-    return bounds_eV
+        energy_eV, elsewhere = seen.result.energy_eV, seen.outcome is not None and seen.outcome.key != job.key
+        if job.role == "search" and seen.result.status == "done" and elsewhere and energy_eV is not None:
+            ends_eV[job.key] = max(energy_eV, ends_eV.get(job.key, energy_eV))
+    return {key: energy_eV for key, energy_eV in ends_eV.items() if key not in findings.labels}

@@ -83,16 +83,16 @@ class Contest:
                 _bits(samples <= bar[:, None]),
             )
 
-        beaten = np.where(on_list > NEGLIGIBLE, _share(self._beaten), on_list)
+        beaten = _share(self._beaten)
         # Candidates beyond the shortlist are taken to share their risk as much as those on it do.
-        overlap = np.clip(-np.log1p(-np.minimum(beaten, 0.999)) / np.maximum(on_list, 1e-12), 0.05, 1)
-        self._safe_beyond = np.exp(-overlap * beyond)
-        self.reachable = np.where(np.isfinite(best), (1 - beaten) * self._safe_beyond, 0.0)
+        overlap = np.minimum((1 / SAMPLES - np.log1p(-np.minimum(beaten, 0.999))) / (1 / SAMPLES + on_list), 1)
+        self._unlabelled = ~np.isfinite(best)
+        hazard = np.where(on_list > NEGLIGIBLE, overlap * beyond, on_list + beyond)
+        self._safe_beyond = np.where(self._unlabelled, 1, np.exp(-hazard))
+        self.reachable = np.where(self._unlabelled, 0, (1 - beaten) * self._safe_beyond)
         """For each group, that no candidate which can still be run lies more than the tolerance below its best."""
         self.probability = self.reachable * np.maximum(1 - failed, 0)
         """The same over all candidates, the failed ones too."""
-        self._unlabelled = ~np.isfinite(best)
-        self._safe_beyond[self._unlabelled] = 1
 
     def choose(self, n: int, room: np.ndarray, confidence: float | None) -> list[Choice]:
         """Up to `n` picks, at most `room` in each group, and none where a group is set to reach `confidence`."""

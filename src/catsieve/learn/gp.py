@@ -1,111 +1,19 @@
 """A Gaussian process whose covariance is a sum of `features.Term`s, in NumPy and SciPy alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
-from scipy.linalg import cholesky, lapack, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 from scipy.special import erfcx
 
 from catsieve.features import Term
 from catsieve.learn.kernel import Kernel
+from catsieve.learn.sizes import NOISE_EV, Sizes, factorise, fit_sizes, level_variance
 
-NOISE_EV = 0.02
-# Widths of the log-normal prior: of a factor that the regular terms share, one that the rough ones share, and each one's own.
-SHARED_SPREAD = 0.4
-ROUGH_SPREAD = 0.8
-OWN_SPREAD = 0.6
-WIDENING = 0.5
-MEASURED_NARROWING = 0.7
-FLOOR = 1.0
 OUTLIER_SIGMAS = 4.5
 OUTLIER_ROUNDS = 4
-MAX_SHIFT = 6.0
-MAX_STEPS = 25
-# A few dozen sizes are well determined by this many rows, and the cost grows with the cube.
-MAX_ROWS_FOR_SIZES = 500
 CHUNK_CELLS = 2_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Sizes:
-    """How large each term is, and the noise."""
-
-    terms: np.ndarray
-    noise: float
-
-
-def fit_sizes(kernel: Kernel, rows: np.ndarray, y: np.ndarray, noise: float = NOISE_EV) -> Sizes:
-    """Sizes by marginal likelihood, under log-normal priors around the declared ones.
-
-    A size that the data leave open is widened by part of its uncertainty, since the most probable value
-    would make predictions too sure of what has not been tried.
-    """
-    if len(rows) > MAX_ROWS_FOR_SIZES:
-        some = np.random.default_rng(0).permutation(len(rows))[:MAX_ROWS_FOR_SIZES]
-        rows, y = rows[some], y[some]
-    sizes = np.array([*(term.size_eV for term in kernel.terms), noise])
-    free = np.array([*(term.fitted for term in kernel.terms), True])
-    rough = np.array([*(term.rough for term in kernel.terms), True])[free]
-    measured = np.array([*(term.measured for term in kernel.terms), False])[free]
-    prior = OWN_SPREAD**2 * np.eye(len(rough)) + SHARED_SPREAD**2 * np.outer(~rough, ~rough)
-    narrowing = np.where(measured, MEASURED_NARROWING, 1.0)
-    prior = prior * np.outer(narrowing, narrowing) + ROUGH_SPREAD**2 * np.outer(rough, rough)
-    shift, spread = np.zeros(len(rough)), prior
-    if (n := len(rows)) > 1:
-        y = y - kernel.guess[rows]
-        stack = np.concatenate([kernel.each_term(rows, rows), np.eye(n)[None]]) * sizes[:, None, None] ** 2
-        fixed = stack[~free].sum(axis=0) + _level_variance(y)
-        shift, spread = _most_probable(partial(evidence, fixed, stack[free], y - y.mean()), np.linalg.inv(prior))
-    sizes[free] *= np.maximum(np.exp(shift + WIDENING * spread.diagonal()), FLOOR * measured)
-    return Sizes(sizes[:-1], float(sizes[-1]))
-
-
-def evidence(
-    fixed: np.ndarray, stack: np.ndarray, y: np.ndarray, shift: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log marginal likelihood less its constant, its slopes in the log sizes, and its average information."""
-    variances = np.exp(2 * shift)
-    factor = _cholesky(fixed + np.tensordot(variances, stack, 1))
-    root = lapack.dtrtri(factor, lower=True)[0]
-    alpha = root.T @ (root @ y)
-    pulls = variances[:, None] * (stack @ alpha)
-    slopes = pulls @ alpha - variances * np.tensordot(stack, root.T @ root, 2)
-    whitened = pulls @ root.T
-    return -y @ alpha / 2 - np.log(factor.diagonal()).sum(), slopes, 2 * whitened @ whitened.T
-
-
-def _most_probable(
-    likelihood: Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]], precision: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mode and covariance of the log sizes, by Newton steps on the average information, as in REML."""
-    shift = np.zeros(len(precision))
-    value, slopes, information = likelihood(shift)
-    reach = 1.5
-    for _ in range(MAX_STEPS):
-        ascent = slopes - precision @ shift
-        step = np.linalg.solve(information + precision, ascent)
-        if step @ ascent < 0.02:
-            break
-        moved = np.clip(shift + step * min(1, reach / np.abs(step).max()), -MAX_SHIFT, MAX_SHIFT)
-        there = likelihood(moved)
-        if (gained := there[0] - moved @ precision @ moved / 2) > value:
-            shift, value, slopes, information = moved, gained, there[1], there[2]
-        else:
-            reach = np.abs(moved - shift).max() / 3
-    return shift, np.linalg.inv(information + precision)
-
-
-def _level_variance(y: np.ndarray) -> float:
-    """The mean of the targets is only an estimate of their level."""
-    return float(y.var()) if len(y) else 0.0
-
-
-def _cholesky(covariance: np.ndarray) -> np.ndarray:
-    # Wide terms dwarf the noise, and their rounding errors must not.
-    covariance[np.diag_indices_from(covariance)] *= 1 + 1e-12
-    return cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
 
 
 class Posterior:
@@ -117,25 +25,26 @@ class Posterior:
     def __init__(self, kernel: Kernel, sizes: Sizes, rows: np.ndarray, y: np.ndarray, doubt: np.ndarray) -> None:
         self.kernel, self.sizes, self.rows = kernel, sizes, rows
         y = y - kernel.guess[rows]
-        self._level = float(y.mean()) if len(y) else 0.0
-        self._level_variance = _level_variance(y)
-        self._factor = _cholesky(self.prior(rows, rows) + np.diag(sizes.noise**2 + doubt))
+        sound = y[doubt == 0]
+        self._level = float(sound.mean()) if len(sound) else 0.0
+        self._level_variance = level_variance(sound)
+        self._factor = factorise(self._prior(rows, rows) + np.diag(sizes.noise**2 + doubt))
         self._whitened = self._solve(y - self._level)
 
-    def prior(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def _prior(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The covariance before any target is known, without the noise."""
         return self.kernel.matrix(self.sizes.terms, rows, columns) + self._level_variance
 
-    def explained(self, rows: np.ndarray) -> np.ndarray:
+    def _explained(self, rows: np.ndarray) -> np.ndarray:
         """A vector for each row. The dot product of two is the covariance that the targets have removed."""
-        return self._solve(self.prior(rows, self.rows).T).T
+        return self._solve(self._prior(rows, self.rows).T).T
 
     def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the standard deviation of a new observation of each row, noise included."""
         mean = self._level + self.kernel.guess[rows]
         variance = self.kernel.diagonal(self.sizes.terms, rows) + self._level_variance
         for part in self._chunks(rows):
-            explained = self.explained(rows[part])
+            explained = self._explained(rows[part])
             mean[part] += explained @ self._whitened
             variance[part] -= np.einsum("ij,ij->i", explained, explained)
         return mean, np.sqrt(np.maximum(variance, 0) + self.sizes.noise**2)
@@ -151,7 +60,7 @@ class Posterior:
 
     def joint(self, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the covariance, noise included, of each of several equally large sets of rows."""
-        explained = self.explained(sets.ravel()).reshape(*sets.shape, len(self.rows))
+        explained = self._explained(sets.ravel()).reshape(*sets.shape, len(self.rows))
         covariance = self.kernel.within(self.sizes.terms, sets) + self._level_variance
         covariance += self.sizes.noise**2 * np.eye(sets.shape[1]) - explained @ explained.swapaxes(1, 2)
         return self._level + self.kernel.guess[sets] + explained @ self._whitened, covariance

@@ -21,10 +21,10 @@ SEGREGATION_EV_PER_K = 0.004
 # The smaller metal takes the compressed positions, such as the centre of an icosahedron.
 STRAIN_EV_PER_A = 360.0
 # Metals of unlike electronegativity gain by being neighbours.
-ORDERING_EV_PER_BOND = 0.16
+ORDERING_EV_PER_BOND = 0.11
 # Per K of melting point, Å of radius and unit of electronegativity: ligands prefer the cohesive and the small
 # metal, and N, O and F also the electropositive one.
-BINDING_EV = {False: (-0.0008, 2.5, 0.0), True: (-0.0005, 1.8, 1.0)}
+BINDING_EV = {False: (-0.0008, 2.3, 0.0), True: (-0.00055, 1.7, 1.0)}
 _ELECTRONEGATIVE = (7, 8, 9)
 
 
