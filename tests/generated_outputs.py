@@ -110,8 +110,9 @@ class Made:
         text, complete = "", []
         for step, (free, sigma0) in enumerate(zip(self.free, self.sigma0, strict=True)):
             text += "       N       E                     dE\nDAV:   1    -0.517254394024E+03   -0.50035E-06\n"
-            text += f"{step + 1:4d} F= {free:.7E} E0= {sigma0:.7E}  d E =-.137545E-03  mag= {step:10.4f}\n"
+            text += f"{step + 1:4d} F= {free:.7E} E0= {sigma0:.7E} "
             complete.append(len(text))
+            text += f" d E =-.137545E-03  mag= {step:10.4f}\n"
         return text.encode(), complete
 
     def _structure(self, step):

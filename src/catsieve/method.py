@@ -18,6 +18,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +31,8 @@ REFERENCE_MAY_DIFFER = frozenset(
     {"cell", "k-points", "smearing", "dipole correction", "projection", "spin", "fixed moment", "fixed atoms", "task"}
 )
 _HYBRID = {"AEXX": 0.25, "HFSCREEN": 0.0}
+_SOLVENT = {"TAU": 0.000525, "SIGMA_K": 0.6, "NC_K": 0.0025}
+_NON_LOCAL = {"ZAB_VDW": -0.8491, "PARAM1": 0.1234, "PARAM2": 1.0, "BPARAM": 6.3}
 _SAME_IVDW: dict[Any, int] = {10: 1, 20: 2}
 
 
@@ -114,12 +117,17 @@ def _vasp_traits(tags: Mapping[str, Any]) -> dict[str, Any]:
     spin = "non-collinear" if tags.get("LNONCOLLINEAR") else "polarised" if tags.get("ISPIN", 1) == 2 else "none"
     # A field acts through the dipole correction, and like it has no place in a bulk reference.
     dipole = [tags.get("IDIPOL"), bool(tags.get("LDIPOL")), *([float(tags["EFIELD"])] if tags.get("EFIELD") else [])]
-    constraints = [tag for tag in ("I_CONSTRAINED_M", "OCCEXT", "ICORELEVEL") if tags.get(tag)]
+    constraints = [tag for tag in ("I_CONSTRAINED_M", "OCCEXT", "ICORELEVEL", "LSPIRAL") if tags.get(tag)]
     constraints += ["ICHARG"] if tags.get("ICHARG", 0) >= 10 else []
     parts = [str(tags[tag]).upper() for tag in ("LIBXC1", "LIBXC2") if "LIBXC" in (gga, meta) and tag in tags]
+    weights = [f"{float(word):g}" for word in re.findall(r"-?\d*\.?\d+", str(tags.get("XC_C", "")))]
+    parts += weights if set(weights) - {"1"} else []
+    # An image of a band or a transition state is no minimum, though its run ends as a relaxation does.
+    saddle = "band" if tags.get("IMAGES") else "one-ended" if tags.get("ICHAIN") or tags.get("IBRION") == 44 else None
+    rare = {"saddle search": saddle, "parameters": _unusual_parameters(tags)}
     return {
         # A parsed run always names its functional; a planned one without GGA has PBE potentials.
-        "functional": " ".join(["PE" if gga == "--" else gga, *parts]),
+        "functional": " ".join([*str(tags.get("XC") or ("PE" if gga == "--" else gga)).upper().split(), *parts]),
         "meta-GGA": None if meta in ("--", "NONE", "F") else meta,
         "hybrid": hybrid or None,
         "dispersion": "non-local" if tags.get("LUSE_VDW") else _SAME_IVDW.get(ivdw := tags.get("IVDW"), ivdw) or None,
@@ -136,7 +144,24 @@ def _vasp_traits(tags: Mapping[str, Any]) -> dict[str, Any]:
         "smearing": [smearing, None if smearing < -1 else round(float(tags.get("SIGMA", 0.2)), 3)],
         "constrained electrons": constraints or None,
         "force field": bool(tags.get("ML_LMLFF")),
+        **{name: value for name, value in rare.items() if value},
     }
+
+
+def _unusual_parameters(tags: Mapping[str, Any]) -> str:
+    """The further parameters of a hybrid, a non-local functional or a solvent that are not at their defaults."""
+    usual: dict[str, float] = {}
+    if tags.get("LHFCALC"):
+        local = 1 - float(tags.get("AEXX", _HYBRID["AEXX"]))
+        usual |= {"ALDAX": local, "AGGAX": local, "ALDAC": 1, "AGGAC": 1, "LTHOMAS": 0, "LMODELHF": 0, "LRHFCALC": 0}
+    if tags.get("LUSE_VDW"):
+        usual |= _NON_LOCAL | {"IVDW": 0}
+    if tags.get("LSOL"):
+        usual |= _SOLVENT
+    # An OUTCAR prints six decimals for the solvent and four for the rest.
+    digits = {tag: 6 if tag in _SOLVENT else 4 for tag in usual if isinstance(tags.get(tag), int | float)}
+    values = {tag: round(float(tags[tag]), n) + 0.0 for tag, n in digits.items()}
+    return ", ".join(f"{tag} = {value:g}" for tag, value in values.items() if value != round(usual[tag], digits[tag]))
 
 
 def _agree(trait: str, ours: Any, theirs: Any) -> bool:

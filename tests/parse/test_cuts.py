@@ -19,7 +19,7 @@ from catsieve.parse import parse_run
 CLOSING_LINE = {
     "OUTCAR": rb"energy  without entropy.*\n",
     "vasprun.xml": rb'(?s)<varray name="forces".*?"e_0_energy"[^\n]*\n',
-    "OSZICAR": rb" F=.*\n",
+    "OSZICAR": rb" E0= \S+ ",
 }
 REAL = [
     "feo-plus-u-28-steps/OUTCAR",
@@ -101,7 +101,7 @@ def test_generated_files(tmp_path_factory, seed, counts, kind, crlf, place):
         assert run.electronic_converged
         assert run.steps.positions_A == pytest.approx(made.positions[:n_steps], abs=1e-5)
         assert np.array_equal(run.steps.forces_eV_per_A, made.forces[:n_steps])
-    if n_steps and kind != "vasprun.xml":
+    if n_steps and (kind == "OUTCAR" or (kind == "OSZICAR" and b"\n" in data[data.rindex(b" E0=") :])):
         assert run.total_moment == n_steps - 1
     if n_steps and kind == "OUTCAR":
         assert np.array_equal(run.steps.site_moments, made.moments[:n_steps])

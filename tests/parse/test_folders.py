@@ -135,9 +135,34 @@ def test_an_archive_may_not_expand_without_bound(tmp_path, monkeypatch):
         parse_run(fill(tmp_path, OUTCAR_gz=gzip.compress(NEW.outcar()[0] + bytes(20 << 20))))
 
 
-def test_appended_runs_are_refused(tmp_path):
-    with pytest.raises(InputError, match="several runs"):
-        parse_run(fill(tmp_path, OUTCAR=OLD.outcar()[0] + NEW.outcar()[0]))
+@pytest.mark.parametrize(("name", "write"), [("OUTCAR", Made.outcar), ("vasprun.xml", Made.vasprun)])
+@pytest.mark.parametrize("killed", [False, True])
+def test_of_appended_runs_the_last_is_read(tmp_path, name, write, killed):
+    long = write(Made(3, counts=(30, 40), n_steps=30))[0]
+    earlier = write(OLD)[0] + (long[: len(long) // 2] if killed else long)
+    data, complete = write(NEW)
+    run = parse_run(fill(tmp_path, **{name: earlier + data}), steps=True)
+    assert (run.formula, run.finished, run.steps.free_energy_eV.tolist()) == ("Ce2O3", True, NEW.free.tolist())
+    assert run.notes == (f"{name} begins with earlier runs",)
+    restarted = parse_run(fill(tmp_path, **{name: earlier + data[: complete[0] - 5]}))
+    assert (restarted.energy_sigma0_eV, restarted.finished) == (None, False)
+
+
+def test_a_band_is_read_image_by_image(tmp_path):
+    (tmp_path / "00").mkdir()
+    (tmp_path / "01").mkdir()
+    image = NEW.outcar()[0].replace(b"total cores\n", b"total cores\n each image running on    4 cores\n")
+    run = parse_run(fill(tmp_path / "01", OUTCAR=image))
+    assert (run.cores, run.core_hours, run.tags["IMAGES"]) == (4, 1, 4)
+    with pytest.raises(InputError, match="nudged elastic band"):
+        parse_run(fill(tmp_path, vasprun_xml=NEW.vasprun()))
+
+
+def test_a_vasprun_that_two_runs_wrote_into_is_refused(tmp_path):
+    (ours, complete), theirs = OLD.vasprun(), NEW.vasprun()[0]
+    mixed = ours[: complete[1] - 15] + theirs[theirs.rindex(b" <calculation>") :]
+    with pytest.raises(InputError, match="several runs at once"):
+        parse_run(fill(tmp_path, vasprun_xml=mixed))
 
 
 def test_only_titles_and_valences_leave_an_embedded_potcar(tmp_path, content, cli):

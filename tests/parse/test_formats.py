@@ -1,5 +1,7 @@
 """Fortran's numbers, and the settings and energies that VASP prints in odd ways."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from generated_outputs import Made
@@ -107,3 +109,52 @@ def test_perturbation_theory_keeps_the_ground_states_energy(tmp_path):
     made = Made()
     run = read(tmp_path, "OUTCAR", made.outcar()[0].replace(b"IBRION =      2", b"IBRION =      8"))
     assert (run.n_ionic_steps, run.free_energy_eV, run.ionic_converged) == (1, made.free[0], None)
+
+
+@pytest.mark.parametrize(("lost", "moment"), [(1, 2), (2, None), (30, None)])
+def test_an_oszicar_needs_no_last_line_break(tmp_path, lost, moment):
+    run = read(tmp_path, "OSZICAR", Made().oszicar()[0][:-lost])
+    assert (run.n_ionic_steps, run.total_moment) == (3, moment)
+    assert run.energy_sigma0_eV == pytest.approx(Made().sigma0[-1])
+
+
+def test_a_static_run_without_forces_is_at_the_starting_geometry(tmp_path):
+    for n_steps in (1, 2):
+        made = Made(n_steps=n_steps)
+        run = read(tmp_path, "OUTCAR", made.outcar()[0].replace(b"TOTAL-FORCE", b""))
+        assert run.forces_eV_per_A is None
+        assert run.positions_A == (pytest.approx(made.positions[0]) if n_steps == 1 else None)
+
+
+@pytest.mark.parametrize(("added_eV", "ivdw"), [(0, 0), (-0.002, "unknown")])
+def test_the_dispersion_term_of_a_small_molecule_is_seen(tmp_path, added_eV, ivdw):
+    assert read(tmp_path, "vasprun.xml", Made().vasprun(added_eV=added_eV)[0]).tags["IVDW"] == ivdw
+
+
+@pytest.mark.parametrize(
+    ("lattice", "mesh"),
+    [("hexagonal", (4, 4, 1)), ("hexagonal", (2, 2, 1)), ("hexagonal", (6, 6, 3)), ("fcc", (4, 4, 4))],
+)
+def test_a_mesh_that_vasp_has_made_symmetric(tmp_path, lattice, mesh):
+    cell = {"hexagonal": [[1, 0, 0], [-0.5, 0.75**0.5, 0], [0, 0, 5]], "fcc": 1 - np.eye(3)}[lattice]
+    metric = np.linalg.inv(np.dot(cell, np.transpose(cell)))
+    matrices = np.indices([3] * 9).reshape(9, -1).T.reshape(-1, 3, 3) - 1
+    rotations = matrices[np.isclose(matrices @ metric @ matrices.transpose(0, 2, 1), metric).all(axis=(1, 2))]
+    grid = (np.indices(mesh).reshape(3, -1).T + [0 if n % 2 else 0.5 for n in mesh]) / mesh
+    weights = Counter(map(tuple, 0.5 - (0.5 - (grid @ rotations).reshape(-1, 3)).round(9) % 1))
+    first = tuple(0.5 - (0.5 - grid[0]).round(9) % 1)
+    points = sampling(tmp_path, Made(), [(*k, weights[k]) for k in sorted(weights, key=lambda k: k != first)])
+    assert (points.mesh, points.gamma_centred) == (mesh, False)
+
+
+def test_a_hexagonal_mesh_whose_points_lie_on_one_axis(tmp_path):
+    made = Made(length_A=25)
+    made.cell[1, 1] = 9 * 0.75**0.5
+    assert sampling(tmp_path, made, [(0, 0, 0, 1), (0.5, 0, 0, 3)]).mesh == (2, 2, 1)
+
+
+def sampling(folder, made, points):
+    rows = "".join(("%10.6f" * 3 + "%14.6f\n") % point for point in points)
+    listing = f" Following reciprocal coordinates:\n Coordinates Weight\n{rows} Dimension of arrays:"
+    data = made.outcar()[0].replace(b" Dimension of arrays:", listing.encode())
+    return read(folder, "OUTCAR", data.replace(b"NKPTS =      1", b"NKPTS =%7d" % len(points))).kpoints

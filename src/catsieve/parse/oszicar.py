@@ -2,7 +2,7 @@
 
 import math
 import re
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,18 +10,19 @@ from catsieve.errors import InputError
 from catsieve.parse import fortran
 from catsieve.parse.reading import Loop, Reading
 from catsieve.parse.stream import Text
-from catsieve.progress import Progress
 
 _STEP = re.compile(rb" F= *(\S+) +E0= *(\S+)(?:.*mag=(.*))?")
 _ITERATION = re.compile(rb"(?:DAV|RMM|CG |SDA|CGA|DMP|DIA|EDD): *(\d+)(.*)")
+# As much of a line without its break as is sure to be whole: a moment has four decimals.
+_SAFE_PART = re.compile(rb".* E0= *\S+ (?:.*mag=(?:(?: *-?\d+\.\d{4}){3}| *-?\d+\.\d{4}$))?")
 
 
-def read_oszicar(path: Path, progress: Progress) -> Reading:
+def read_oszicar(source: Text) -> Reading:
     energies: list[tuple[float, float]] = []
     moments: list[list[float]] = []
     is_dft: list[bool] = []
     iteration = last_iteration = None
-    for text, limit in Text(path, progress).windows(0, 0):
+    for text, limit in _windows(source):
         start = 0
         for step in _STEP.finditer(text, 0, limit):
             energies.append((fortran.number(step[1]), fortran.number(step[2])))
@@ -39,6 +40,12 @@ def read_oszicar(path: Path, progress: Progress) -> Reading:
         series["total_moment"] = totals if axes == 3 else totals[:, 0]
     loop = Loop(int(last_iteration[1]), fortran.numbers(last_iteration[2])[1:3]) if last_iteration else None
     return Reading(series=series, last_loop=loop)
+
+
+def _windows(source: Text) -> Iterator[tuple[bytes, int]]:
+    yield from source.windows(0, 0)
+    if line := _SAFE_PART.match(source.open_line):
+        yield line[0], line.end()
 
 
 def _last_iteration(text: bytes, start: int, end: int) -> re.Match[bytes] | None:

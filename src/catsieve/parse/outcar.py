@@ -3,16 +3,13 @@
 import math
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
-from catsieve.errors import InputError
 from catsieve.parse import fortran
 from catsieve.parse.outcar_header import CELL, HEADER_END, read_header
 from catsieve.parse.reading import Loop, Reading, Stack
-from catsieve.parse.stream import Text
-from catsieve.progress import Progress
+from catsieve.parse.stream import AppendedRunsError, Text
 
 # Text is skipped fastest when the string sought is long and has no digit or space near its end.
 _STEP = b"FREE ENERGIE OF THE ION-ELECTRON"
@@ -51,8 +48,7 @@ class _Pending:
     moments: list[bytes | None] = field(default_factory=list)
 
 
-def read_outcar(path: Path, every_step: bool, progress: Progress) -> Reading:
-    text = Text(path, progress)
+def read_outcar(text: Text, every_step: bool) -> Reading:
     reading, start = read_header(text.head(*HEADER_END))
     scanner = _Scanner(reading, every_step)
     for window, limit in text.windows(start, reading.n_atoms):
@@ -87,7 +83,7 @@ class _Scanner:
         if not any(letter in text for letter in _NOT_AMONG_EIGENVALUES):
             return
         if b";" in text and text.find(b"Startparameter", 0, limit) >= 0:
-            raise InputError("holds several runs, one appended to the other; split it at the second 'vasp.' line")
+            raise AppendedRunsError
         start = self.untimed_from = self.last_iteration = 0
         while (mark := text.find(_STEP, start, limit)) >= 0:
             self._absorb(text, start, mark)
@@ -222,6 +218,9 @@ class _Scanner:
         cells = self.cells.array(n_steps)[..., :3]
         if reading.start_cell_A is not None and reading.tags.get("ISIF", 2) <= 2 and reading.tags.get("IBRION", 0) < 5:
             cells[np.isnan(cells[:, 0, 0])] = reading.start_cell_A
+        if reading.finished and n_steps == 1 and reading.start_positions_A is not None and np.isnan(forces).all():
+            # A static run that calculates no forces lists no positions either.
+            forces[0, :, :3], cells[0] = reading.start_positions_A, reading.start_cell_A
         reading.tables = {"positions_A": forces[..., :3], "forces_eV_per_A": forces[..., 3:], "cells_A": cells}
         if self.axes:
             totals = np.array(self.total_moments).reshape(n_steps, self.axes)

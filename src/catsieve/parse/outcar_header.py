@@ -10,21 +10,25 @@ from catsieve.errors import InputError
 from catsieve.parse import fortran
 from catsieve.parse.reading import Reading, label_of
 from catsieve.parse.result import KPoints
-from catsieve.parse.tags import normalised, typed, typed_line
+from catsieve.parse.tags import normalised, typed, typed_line, uncommented
 
 CELL = b"direct lattice vectors"
 _POSITIONS = b"position of ions in cartesian coordinates"
 HEADER_END = (_POSITIONS, b"-" * 40, b"\n")
 _VERSION = re.compile(rb"vasp\.(\d+\.\d+(?:\.\d+(?![A-Za-z\d]))?)")
 _CORES = re.compile(rb"running +(?:on +)?(\d+) +(?:total cores|nodes|mpi-ranks(?:, with +(\d+) threads)?)")
+_CORES_OF_IMAGE = re.compile(rb"each image running on +(\d+)")
+_CHAIN = re.compile(rb"CHAIN: Read ICHAIN +(\d+)")
 _TITLE = re.compile(rb" POTCAR:(.*)")
 _ECHO = re.compile(rb"^ +(\w+) *=(.*)", re.MULTILINE)
-_SETTING = re.compile(rb"[ ;]([A-Z][A-Z\d_]+) *= *([^\s;]+)")
+_SETTING = re.compile(rb"[ ;]([A-Z][A-Z\d_]+|Zab_VDW) *= *([^\s;]+)")
 _PER_BLOCK = re.compile(rb" (ZVAL|LDAUL|LDAUU|LDAUJ) *=([-\d.* ]+)")
 _META_GGA = re.compile(rb"METAGGA = *(\w{2,})")
 _FUNCTIONAL_OF_POTCAR = re.compile(rb"LEXCH  = (\w\w)")
 # Not INCAR settings, or lists of which the pattern would keep one item.
-_NOT_TAGS = ("POSCAR", "SYSTEM", "ZVAL", "POMASS", "RWIGS", "VCA", "ROPT", "DFIELD", "LEXCH", "METAGGA")
+_NOT_TAGS = ("POSCAR", "SYSTEM", "ZVAL", "POMASS", "RWIGS", "VCA", "ROPT", "DFIELD", "LEXCH", "METAGGA", "XC", "XC_C")
+# The only value in use that overflows its field.
+_ZAB_OF_VDW_DF2 = -1.8867
 
 
 def read_header(text: bytes) -> tuple[Reading, int]:
@@ -40,10 +44,6 @@ def read_header(text: bytes) -> tuple[Reading, int]:
     reading = Reading()
     if version := _VERSION.search(text, 0, 1000):
         reading.version = version[1].decode()
-    if cores := _CORES.search(text, 0, 2000):
-        reading.cores = int(cores[1]) * int(cores[2] or 1)
-    elif text.find(b"serial version", 0, 2000) >= 0:
-        reading.cores = 1
     counts = _counts(text, sizes, end)
     reading.potentials, echo_end, potentials_end = _titles(text, len(counts), sizes)
     reading.set_species([label_of(title) for title in reading.potentials], counts)
@@ -52,6 +52,15 @@ def read_header(text: bytes) -> tuple[Reading, int]:
     rule = text.find(b"-" * 60, start, end)
     settings = text[start : rule if rule > 0 else end]
     tags = _settings(settings)
+    if cores := _CORES.search(text, 0, 2000):
+        ranks = int(cores[1])
+        if (image := _CORES_OF_IMAGE.search(text, 0, 2000)) and int(image[1]):
+            tags["IMAGES"], ranks = ranks // int(image[1]), int(image[1])
+        reading.cores = ranks * int(cores[2] or 1)
+    elif text.find(b"serial version", 0, 2000) >= 0:
+        reading.cores = 1
+    if chain := fortran.search(_CHAIN, b"CHAIN: Read", text, 0, end):
+        tags["ICHAIN"] = int(chain[1])
     lists: dict[str, list[Any]] = {}
     # A long list goes on in further lines of the same form.
     for name, values in _PER_BLOCK.findall(settings):
@@ -69,7 +78,6 @@ def read_header(text: bytes) -> tuple[Reading, int]:
         tags["GGA"] = own[1].decode()
     _add_echo(tags, text[max(text.find(b" INCAR:", 0, echo_end), 0) : echo_end])
     reading.tags = normalised(tags, reading.potentials, len(counts))
-    reading.kpoints = _kpoints(text, sizes, end)
     if text.find(b"using selective dynamics", start, end) < 0:
         reading.movable = np.ones((reading.n_atoms, 3), bool)
 
@@ -79,6 +87,7 @@ def read_header(text: bytes) -> tuple[Reading, int]:
     if vectors and positions:
         reading.start_cell_A = fortran.tables([vectors], 3, 6)[0, :, :3]
         reading.start_positions_A = fortran.tables([positions], reading.n_atoms, 3)[0]
+    reading.kpoints = _kpoints(text, sizes, end, reading.start_cell_A)
     return reading, end
 
 
@@ -114,7 +123,9 @@ def _titles(text: bytes, count: int, end: int) -> tuple[tuple[str, ...], int, in
 
 
 def _settings(text: bytes) -> dict[str, Any]:
-    tags = {name.decode(): typed(value) for name, value in reversed(_SETTING.findall(text))}
+    tags = {name.decode().upper(): typed(value) for name, value in reversed(_SETTING.findall(text))}
+    if isinstance(zab := tags.get("ZAB_VDW"), float) and math.isnan(zab):
+        tags["ZAB_VDW"] = _ZAB_OF_VDW_DF2
     for name in _NOT_TAGS:
         tags.pop(name, None)
     return tags
@@ -122,8 +133,9 @@ def _settings(text: bytes) -> dict[str, Any]:
 
 def _add_echo(tags: dict[str, Any], echo: bytes) -> None:
     """VASP 6 repeats the INCAR that it read: the source of further tags, and of digits that it later rounds away."""
-    given = {name.decode().upper(): typed_line(value) for name, value in reversed(_ECHO.findall(echo))}
-    for name, value in given.items():
+    given = {name.decode().upper(): line for name, line in reversed(_ECHO.findall(echo))}
+    for name, line in given.items():
+        value = uncommented(line).decode("latin-1").strip() if name == "XC" else typed_line(line)
         if name not in tags or _rounds_to(name, value, tags[name]):
             tags[name] = value
 
@@ -140,7 +152,7 @@ def _rounds_to(name: str, given: Any, printed: Any) -> bool:
     )
 
 
-def _kpoints(text: bytes, sizes: int, end: int) -> KPoints:
+def _kpoints(text: bytes, sizes: int, end: int, cell_A: np.ndarray | None) -> KPoints:
     told = re.compile(rb"NKPTS = *(\d+)").search(text, sizes, end)
     count = int(told[1]) if told else None
     at = text.find(b"Following reciprocal coordinates:", 0, sizes)
@@ -156,16 +168,31 @@ def _kpoints(text: bytes, sizes: int, end: int) -> KPoints:
         return KPoints(None, None, count)
     mesh = fortran.search(re.compile(rb"\D+(\d+) +(\d+) +(\d+)"), b"generate k-points for:", text, 0, at)
     gamma = bool((points[:, :3].sum(axis=1) < 1e-6).any())
-    return KPoints(tuple(map(int, mesh.groups())) if mesh else _mesh_from(points), gamma, count)
+    return KPoints(tuple(map(int, mesh.groups())) if mesh else _mesh_from(points, cell_A), gamma, count)
 
 
-def _mesh_from(points: np.ndarray) -> tuple[int, ...] | None:
+def _mesh_from(points: np.ndarray, cell_A: np.ndarray | None) -> tuple[int, ...] | None:
     """VASP 4 and 5 list only the irreducible points; their spacing gives the mesh, which their weights confirm."""
     divisions = []
     for axis in points[:, :3].T:
         nearest = axis[axis > 1e-5].min(initial=1.0)
         divisions.append(round(1 / nearest if axis.min() <= 1e-5 else 0.5 / nearest))
     total = round(points[:, 3].sum())
-    # Symmetry can map every point with a step along one axis onto another axis.
-    meshes = (divisions, [n if n > 1 else max(divisions) for n in divisions])
-    return next((tuple(mesh) for mesh in meshes if math.prod(mesh) == total), None)
+    # Symmetry can map every point with a step along one axis onto another axis of the same length.
+    lengths = np.ones(3) if cell_A is None else np.linalg.norm(cell_A, axis=1)
+    alike = np.abs(lengths[:, None] - lengths) < 1e-3
+    meshes = (divisions, np.where(np.equal(divisions, 1), (alike * divisions).max(axis=1), divisions).tolist())
+    return next((tuple(mesh) for mesh in meshes if math.prod(mesh) == total), None) or _shifted_mesh(points, divisions)
+
+
+def _shifted_mesh(points: np.ndarray, divisions: list[int]) -> tuple[int, ...] | None:
+    """An even Monkhorst-Pack mesh can lack the lattice's symmetry, as on a hexagonal slab.
+
+    VASP then adds its image under each of the lattice's rotations. The first point is still half a step from Γ.
+    """
+    first = points[0, :3]
+    mesh = tuple(round(0.5 / k) if k > 1e-5 else n for k, n in zip(first, divisions, strict=True))
+    shifts = np.array([0.0 if n % 2 else 0.5 for n in mesh])
+    rotations = points[:, 3].sum() / max(math.prod(mesh), 1)
+    fits = shifts.any() and np.allclose(first * mesh, shifts, atol=1e-4) and rotations in (2, 4, 8, 12, 16, 24, 48)
+    return mesh if fits else None

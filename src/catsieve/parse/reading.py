@@ -52,6 +52,7 @@ class Reading:
     """VASP's own verdict on a relaxation, which only an OUTCAR has."""
     finished: bool = False
     stopped: bool = False
+    follows_other_runs: bool = False
     cores: int | None = None
     elapsed_s: float | None = None
 

@@ -87,5 +87,5 @@ class VaspRun:
     suffix: str
     """What follows the names of those files, such as "relax2"."""
     notes: tuple[str, ...]
-    """Why other outputs in the folder were left out."""
+    """What was left out, and why."""
     steps: Steps | None

@@ -78,7 +78,7 @@ def parse_run(path: Path | str, steps: bool = False, progress: Progress = silent
         vibrations_eV=_first(reading.vibrations_eV for reading in current),
         files=files,
         suffix=sources.suffix,
-        notes=tuple(sources.notes),
+        notes=sources.left_out,
         steps=every if steps else None,
     )
 

@@ -1,7 +1,8 @@
 """Choose the outputs of a folder's latest run, and keep those of any other run out of it."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from catsieve.parse.folder import GEOMETRIES, OUTPUTS, Name, name_of, run_files
 from catsieve.parse.oszicar import read_oszicar
 from catsieve.parse.outcar import read_outcar
 from catsieve.parse.reading import KBAR_A3_IN_EV, Reading
-from catsieve.parse.stream import pieces
+from catsieve.parse.stream import AppendedRunsError, Text, pieces
 from catsieve.parse.vasprun import read_vasprun
 from catsieve.progress import Progress
 
@@ -20,6 +21,7 @@ _STARTED = re.compile(rb'date(?:"[^>]*>| )(\d{4})[. ](\d\d)[. ](\d\d)[^:]{1,80}(
 # The files of one run are opened moments apart, even on a slow file system.
 _SAME_START = timedelta(seconds=60)
 _SIGNATURES = {b"\x89HDF": "vaspout", b"<modeling": "vasprun", b"vasp.": "outcar"}
+_FIRST_LINE = re.compile(rb"vasp\.\d.{,200}\s+executed on|<\?xml")
 _DECISIVE_TAGS = {"ENCUT", "ISPIN", "ISMEAR", "NSW", "LDAU", "LHFCALC", "PREC"}
 
 
@@ -38,6 +40,11 @@ class Sources:
     geometries: list[Path] = field(default_factory=list)
     suffix: str = ""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        appended = (path for path, reading in self.readings.items() if reading.follows_other_runs)
+        return *self.notes, *(f"{path.name} begins with earlier runs" for path in appended)
 
 
 def read_sources(path: Path, every_step: bool, progress: Progress) -> Sources:
@@ -58,6 +65,8 @@ def _read_folder(folder: Path, every_step: bool, progress: Progress) -> Sources:
     names = {folder / file: name for file in run_files(p.name for p in folder.iterdir()) if (name := name_of(file))}
     if not names:
         raise InputError("holds no OUTCAR, vasprun.xml, OSZICAR or vaspout.h5")
+    if _is_band(folder, names.values()):
+        raise InputError("is a nudged elastic band, whose images are the runs in its folders 01, 02 and so on")
     sources = Sources()
     outputs = []
     for path, name in names.items():
@@ -89,6 +98,13 @@ def _read_folder(folder: Path, every_step: bool, progress: Progress) -> Sources:
     beside = (path for kind in GEOMETRIES for path, name in names.items() if name == (kind, sources.suffix))
     sources.geometries = [path for path in beside if path.is_file()]
     return sources
+
+
+def _is_band(folder: Path, names: Iterable[Name]) -> bool:
+    """The vasprun.xml above the images belongs to one or all of them, and says nothing of the band."""
+    if any(name.kind == "outcar" for name in names):
+        return False
+    return (folder / "00").is_dir() and any((folder / "01").glob("OUTCAR*"))
 
 
 def _latest_stage(outputs: list[Output], notes: list[str]) -> list[Output]:
@@ -165,8 +181,13 @@ def _read(output: Output, every_step: bool, progress: Progress) -> Reading:
 
         return read_vaspout(output.path, every_step, progress)
     if output.name.kind == "oszicar":
-        return read_oszicar(output.path, progress)
-    return (read_outcar if output.name.kind == "outcar" else read_vasprun)(output.path, every_step, progress)
+        return read_oszicar(Text(output.path, progress))
+    read = read_outcar if output.name.kind == "outcar" else read_vasprun
+    try:
+        return read(Text(output.path, progress), every_step)
+    except AppendedRunsError:
+        start = Text(output.path, progress).offset_of_last(_FIRST_LINE)
+        return replace(read(Text(output.path, progress, start), every_step), follows_other_runs=True)
 
 
 def _must_hold_bytes(path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import bz2
 import lzma
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -29,6 +30,13 @@ DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     ".bz2": bz2.BZ2Decompressor,
     ".xz": lzma.LZMADecompressor,
 }
+
+
+class AppendedRunsError(InputError):
+    """A reader has met the header of a further run."""
+
+    def __init__(self) -> None:
+        super().__init__("holds the header of a second run, but not its first line")
 
 
 def pieces(path: Path, size: int, progress: Progress = silent) -> Iterator[bytes]:
@@ -72,11 +80,21 @@ def _expand(read: Callable[[], bytes], new: Callable[[], Any], size: int) -> Ite
 
 
 class Text:
-    """A text file, read from start to end. A last line without its line break was cut, and is left out."""
+    """A text file from byte `skip` to its end. A last line without its line break is held back as `open_line`."""
 
-    def __init__(self, path: Path, progress: Progress = silent) -> None:
+    def __init__(self, path: Path, progress: Progress = silent, skip: int = 0) -> None:
         self._pieces = pieces(path, PIECE_BYTES, progress)
-        self._held = b""
+        self._held = self.open_line = b""
+        while skip > 0 and (piece := next(self._pieces, None)) is not None:
+            self._held, skip = piece[skip:], skip - len(piece)
+
+    def offset_of_last(self, pattern: re.Pattern[bytes]) -> int:
+        """Where the last match begins, or 0. This uses the text up."""
+        offset = passed = 0
+        for window, limit in self.windows(0, 0):
+            offset = max([offset, *(passed + match.start() for match in pattern.finditer(window))])
+            passed += limit
+        return offset
 
     def head(self, *signs: bytes) -> bytes:
         """Enough of the beginning to hold the `signs`, one after the other, or all there is."""
@@ -106,6 +124,7 @@ class Text:
             yield self._held, limit
             self._held = self._held[limit:]
         last = _whole_lines(self._held)
+        self.open_line = self._held[len(last) :]
         yield last, len(last)
 
     def _extend(self, size: int) -> bool:

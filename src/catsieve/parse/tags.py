@@ -29,8 +29,9 @@ _OFF: dict[str, Any] = {
     "ML_LMLFF": False,
 }
 _SWITCHES = [name for name, value in _OFF.items() if value is False]
-_REALS = ("ENCUT", "SIGMA", "POTIM", "EDIFF", "EDIFFG", "NELECT", "NUPDOWN", "AEXX", "HFSCREEN", "EB_K", "EFIELD")
-_COUNTS = ("ISPIN", "IDIPOL", "ISMEAR", "IBRION", "ISIF", "NSW", "NELM", "LDAUTYPE", "IVDW")
+_REALS = ["ENCUT", "SIGMA", "POTIM", "EDIFF", "EDIFFG", "NELECT", "EB_K"]
+_REALS += [name for name, value in _OFF.items() if isinstance(value, float)]
+_COUNTS = ("ISPIN", "IDIPOL", "ISMEAR", "IBRION", "ISIF", "NSW", "NELM", "LDAUTYPE", "IVDW", "IMAGES", "ICHAIN")
 _HUBBARD = {"LDAUL": int, "LDAUU": float, "LDAUJ": float}
 _PRECISIONS = {name[0]: name for name in ("low", "medium", "high", "normal", "single", "accurate")}
 _FUNCTIONAL_OF_POTENTIAL = {"PAW_PBE": "PE", "PAW_GGA": "91", "PAW_RPBE": "RP", "PAW": "CA"}
@@ -47,10 +48,14 @@ def typed(word: bytes) -> Any:
     return _LOGICALS.get(word.strip(b".").upper(), word.decode("latin-1"))
 
 
+def uncommented(value: bytes) -> bytes:
+    return re.split(rb"[!#(;]", value)[0]
+
+
 def typed_line(value: bytes) -> Any:
     """A value as users type it: one word or a list of numbers, then perhaps a comment."""
     values: list[Any] = []
-    for word in re.split(rb"[!#(;]", value)[0].replace(b",", b" ").split():
+    for word in uncommented(value).replace(b",", b" ").split():
         repeated = _REPEATED.fullmatch(word)
         item = typed(repeated[2] if repeated else word)
         if values and (isinstance(item, str) or isinstance(values[0], str)):
@@ -65,7 +70,7 @@ def normalised(told: dict[str, Any], potentials: Sequence[str], n_blocks: int) -
     for name in _SWITCHES:
         value = _as_list(tags[name])[0]
         tags[name] = value.lstrip(".").upper().startswith("T") if isinstance(value, str) else bool(value)
-    for names, kind in ((_REALS, float), (_COUNTS, int), (("PSTRESS",), float)):
+    for names, kind in ((_REALS, float), (_COUNTS, int)):
         for name in tags.keys() & names:
             value = _as_list(tags.pop(name))[0]
             if isinstance(value, int | float) and value == value:
@@ -83,8 +88,6 @@ def normalised(told: dict[str, Any], potentials: Sequence[str], n_blocks: int) -
         tags["ISPIN"] = 1
     if not tags["LHFCALC"]:
         tags["AEXX"] = tags["HFSCREEN"] = 0.0
-    if not tags["LSOL"]:
-        tags.pop("EB_K", None)
     _name_functional(tags, potentials)
     _tidy_hubbard(tags, n_blocks)
     return tags

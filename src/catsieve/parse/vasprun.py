@@ -6,18 +6,18 @@ A step is an unnamed <structure> with its forces and <energy>; those of a force 
 
 import math
 import re
-from pathlib import Path
 
 import numpy as np
 
+from catsieve.errors import InputError
 from catsieve.parse import fortran
 from catsieve.parse.reading import KBAR_A3_IN_EV, Loop, Reading, Stack
-from catsieve.parse.stream import Text
+from catsieve.parse.stream import AppendedRunsError, Text
 from catsieve.parse.tags import DISPERSION_OF_UNKNOWN_KIND
 from catsieve.parse.vasprun_header import HEADER_END, read_header, varray
-from catsieve.progress import Progress
 
 _STEP = b"<structure>"
+_CALCULATION = b"<calculation>"
 _ITERATION = b"<scstep>"
 _FREE_ENERGY = b'"e_fr_energy"'
 _ENERGIES = re.compile(
@@ -30,18 +30,19 @@ _STRUCTURE = re.compile(
 )
 _FORCES_OR_ENERGY = re.compile(rb'name="(?:(forces".*\n)|e_fr_energy)')
 _RESPONSE_TAGS = ("LEPSILON", "LCALCEPS", "LCHIMAG")
-# A final energy this far below that of the SCF loop holds a dispersion term.
-_DISPERSION_EV = 0.01
+# A final energy this far below that of the SCF loop holds a dispersion term. Without one they are equal.
+_DISPERSION_EV = 1e-5
 
 _LoopSoFar = tuple[int, list[float]]
 """The number of SCF iterations, and the energies of the last two."""
 
 
-def read_vasprun(path: Path, every_step: bool, progress: Progress) -> Reading:
-    text = Text(path, progress)
+def read_vasprun(text: Text, every_step: bool) -> Reading:
     reading, start = read_header(text.head(*HEADER_END))
     scanner, done = _Scanner(reading, every_step), 0
     for window, limit in text.windows(start, reading.n_atoms):
+        if b"?" in window and b"<?xml" in window:
+            raise AppendedRunsError
         done = max(scanner.scan(window, done, limit) - limit, 0)
     reading.finished = window.rstrip(b"\0").rstrip().endswith(b"</modeling>")
     return scanner.finish()
@@ -52,6 +53,8 @@ def _next_step(text: bytes, start: int, end: int) -> int:
     while (at := text.find(b"u", start, end + 4)) >= 0:
         if text.startswith(_STEP, at - 4):
             return at - 4
+        if text.startswith(_CALCULATION, at - 5) and text[text.rfind(b"\n", 0, at) + 1 : at - 5].strip():
+            raise InputError("was written by several runs at once, such as the images of a nudged elastic band")
         start = at + 1
     return -1
 

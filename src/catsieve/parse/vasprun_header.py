@@ -51,6 +51,8 @@ def read_header(text: bytes) -> tuple[Reading, int]:
         effective["ENCUT"] = effective.pop("ENMAX")
     if isinstance(effective.get("METAGGA"), bool):
         del effective["METAGGA"]
+    if "Zab_VDW" in effective:
+        effective["ZAB_VDW"] = effective.pop("Zab_VDW")
     tags = given | effective | {name: given[name] for name in _TRUER_IN_INCAR if name in given}
     reading.tags = normalised(tags, reading.potentials, len(species))
     reading.kpoints = _kpoints(_element(text, b"kpoints", start))

@@ -80,6 +80,8 @@ def fixed_of(run: VaspRun) -> np.ndarray | None:
 def _from_tags(tags: Mapping[str, Any]) -> dict[str, Any]:
     single = {tag: value for tag, value in tags.items() if not isinstance(value, list) and tag != "SYSTEM"}
     single.pop("MAGMOM", None)  # a list, except for one atom
+    if isinstance(tags.get("XC_C"), list):
+        single["XC_C"] = " ".join(map(str, tags["XC_C"]))
     caveat = {"caveat": "a machine-learned force field, not DFT"} if tags.get("ML_LMLFF") else {}
     return {"engine": "vasp", "tags": single, "task": task_of(tags), **caveat}
 
