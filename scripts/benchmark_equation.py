@@ -13,6 +13,8 @@ import argparse
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy import cos, exp, pi, sin, sqrt
@@ -140,9 +142,13 @@ def recover_operon(problem: Problem, seed: int, seconds: float, workers: int) ->
         model.set_params(random_state=int(rng.integers(2**31))).fit(x, y)
         spent += (time.process_time() - start) / workers
         for member in model.pareto_front_:
-            if recovered(lambda fresh, tree=member["tree"]: model.evaluate_model(tree, np.asfortranarray(fresh))):
+            if recovered(partial(_evaluate_operon, model, member["tree"])):
                 return spent, member["model"]
     return None, f"best training R² {max(-member['objective_values'][0] for member in model.pareto_front_):.5f}"
+
+
+def _evaluate_operon(model: Any, tree: Any, x: np.ndarray) -> np.ndarray:
+    return model.evaluate_model(tree, np.asfortranarray(x))
 
 
 def main() -> None:

@@ -83,6 +83,7 @@ def cell(row, column, value):
         ({"change": lambda row, cells: cells.__setitem__(slice(2), [1, 2])}, ["'E'", "constant"]),
         ({"names": ("a", "b", "yy")}, ["no column 'y'", "'yy'"]),
         ({"names": ("a", "a", "y")}, ["called 'a'"]),
+        ({"change": cell(39, 0, "Total")}, ["row 41", "sums up"]),
         ({"count": 4}, ["4 rows"]),
     ],
 )

@@ -19,6 +19,7 @@ FEWEST_ROWS = 10
 MOST_EXPLAINED_ROWS = 3000
 # A number in any spelling, perhaps with a unit after it: such a cell was meant as one, unlike the label "2O".
 _LIKE_A_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’ ]*([eE][-+−]?\d+)?( [^\W\d]\S*| ?%)?")
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +108,7 @@ def read_columns(
     goal = table.index(target)
     if len(table) < fewest_rows:
         raise InputError(f"{table.path} has {len(table)} rows; '{target}' needs at least {fewest_rows}. Add more.")
+    _refuse_summaries(table)
     y = _numbers(table, goal)
     if not np.ptp(y):
         raise InputError(f"{table.path}: '{target}' is constant ({y[0]:g}), so there is nothing to explain.")
@@ -136,6 +138,15 @@ def read_columns(
             f"{fewest_rows}. Add rows or columns."
         )
     return Columns(x, y, list(values), table.columns[goal], _groups(table, group) if group else None, notes)
+
+
+def _refuse_summaries(table: Table) -> None:
+    """A row of totals under the data would pass for one more point, and a very weighty one."""
+    above = {fold(cell) for cells in table.rows[:-3][:1000] for cell in cells}
+    for row in range(len(table))[-3:]:
+        for cell in table.rows[row]:
+            if _SUMMARY.fullmatch(fold(cell)) and fold(cell) not in above:
+                raise InputError(f"{table.place(row)} ('{cell}') sums up other rows. Delete it.")
 
 
 def _why_no_variable(table: Table, column: int) -> str | None:

@@ -138,8 +138,8 @@ def _feature_blocks(analysis: Analysis, quantity: str, group: str | None) -> lis
         _selection_plot(selection, quantity, group),
         Grid(("Step", "Feature", "Kept", "Share of folds that kept it"), steps, "The selection on all rows.", 1),
         *(
-            model_plots.importance(list(values), np.array(list(values.values())), *words)
-            for values, *words in rankings
+            model_plots.importance(list(values), np.array(list(values.values())), measure, caption, name)
+            for values, measure, caption, name in rankings
             if values
         ),
     ]

@@ -137,11 +137,12 @@ def refit_published(
         unseen[test] = fit.predict(x[test])
         name = ", ".join(sorted(set(np.array(metals)[test])))
         left_out.append(LeftOut(name, Scores.of(y[test], unseen[test]), _named(fit.constants_)))
-    values, symbols = list(map(sympy.Float, fits[0].constants_)), sympy.symbols(published.COLUMNS)
+    values = list(map(sympy.Float, fits[0].constants_))
+    Z, IP, r_cov, G, N_O, epsilon, m, d = sympy.symbols(published.COLUMNS)
     return Refit(
         constants=_named(fits[0].constants_),
-        metal=spell(sum(published.metal_terms(values[:6], *symbols[:5], sympy.cos))),
-        oxide=spell(published.oxide_term(values[6:], *symbols[5:], sympy.cos)),
+        metal=spell(sum(published.metal_terms(values[:6], Z, IP, r_cov, G, N_O, sympy.cos))),
+        oxide=spell(published.oxide_term(values[6:], epsilon, m, d, sympy.cos)),
         training=Scores.of(y, fits[0].predict(x)),
         five_fold=Scores.of(y, predicted),
         predicted=predicted,

@@ -73,7 +73,7 @@ def _energy(constants: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 def _fit_metal(data: Data, rng: np.random.Generator, c2_range: tuple[float, float] = (-3, 3)) -> np.ndarray:
     columns, y, weight = data.x.T, data.y, data.weight
-    c2, c5, frequency = (rng.uniform(*ends, (STARTS, 1)) for ends in (c2_range, (-4, 4), (0, 30)))
+    c2, c5, frequency = (rng.uniform(low, high, (STARTS, 1)) for low, high in (c2_range, (-4, 4), (0, 30)))
     Z, IP, _, G, N = columns
     # Drawn so that the charge term can be as large as an energy; anywhere else the error does not feel c4.
     size = np.max((IP + Z) ** (-c2 - N), axis=1, keepdims=True)
@@ -109,7 +109,7 @@ def _fit_oxide(x: np.ndarray, y: np.ndarray, cells: np.ndarray | None, rng: np.r
         member = np.eye(cells.max() + 1)[cells]
         table -= member @ (member.T @ table / member.sum(axis=0)[:, None])
     # The triangular factor gives the same squared error from one row for each kind of placement.
-    table = np.linalg.qr(table, mode="r")
+    table = np.asarray(np.linalg.qr(table, mode="r"))
 
     def misfit(k: np.ndarray) -> np.ndarray:
         return oxide_term(k, *kinds.T) @ table[:, :-1].T - table[:, -1]

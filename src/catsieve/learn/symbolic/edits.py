@@ -18,8 +18,10 @@ from catsieve.learn.symbolic.trees import (
     MUL,
     POW,
     SIN,
+    SINH,
     SQRT,
     SQUARE,
+    TAN,
     TANH,
     Tokens,
     name_constants,
@@ -109,6 +111,31 @@ class Editor:
                 node, shift = (MUL, *node, POW, *variable, float(power)), shift + power * log
         scale = float(np.exp(np.median((np.log(ratio) - shift)[usable]))) if usable.any() else 1.0
         return (*self.tokens[:i], MUL, scale, *node, *self.tokens[end:])
+
+    def bent(self) -> Iterator[Tokens]:
+        """Where the residuals ask for v + c·v² or v + c·v³ in place of a node v: functions that start like that."""
+        options = [(i, order) for i, value in enumerate(self.values) if np.ptp(value) for order in (2, 3)]
+        fits = []
+        for i, order in self.rng.sample(options, min(len(options), 12)):
+            value, slope = self.values[i], self.slopes[i]
+            rows = np.vstack([slope * value**order, slope * value, self.jacobian])
+            solution = solve(rows, self.residual)
+            fits.append(
+                (np.nan_to_num(np.sum((self.residual - solution @ rows) ** 2), nan=np.inf), i, order, solution[0])
+            )
+        for _, i, order, c in sorted(fits)[:2]:
+            end = subtree_end(self.tokens, i)
+            node, k = self.tokens[i:end], float(min(abs(c) ** (1 / (order - 1)), 1 / np.abs(self.values[i]).max()))
+            if not k > 0:
+                continue
+            if order == 3:
+                new = (DIV, self.rng.choice((SIN, TANH) if c < 0 else (SINH, TAN)), MUL, 2 * k, *node, 2 * k)
+            else:
+                k = k if c > 0 else -k
+                rise = (DIV, ADD, -1.0, EXP, MUL, 2 * k, *node, 2 * k)
+                logarithm = (DIV, LOG, ADD, 1.0, MUL, -0.9 * k, *node, -0.9 * k)
+                new = self.rng.choice((rise, rise, logarithm, (DIV, *node, ADD, 1.0, MUL, -0.9 * k, *node)))
+            yield self.tokens[:i] + new + self.tokens[end:]
 
     def shaken(self) -> Tokens:
         """A random node made constant, or put through a function on the scale of its values."""

@@ -58,6 +58,9 @@ class Fit(NamedTuple):
             return Program(self.tree, columns_of(x)).run(self.values) + np.zeros(len(x))
 
 
+NO_FIT = Fit("", (), math.inf, math.inf, math.inf)
+
+
 def columns_of(x: np.ndarray) -> dict[str, np.ndarray]:
     return dict(zip(VARIABLES, np.ascontiguousarray(x.T, dtype=float), strict=False))
 
@@ -70,7 +73,8 @@ class Program:
         self.slots: list[tuple[int, int]] = []
         self.steps: list[tuple[int, Any, int]] = []
         self.varies = varies = [every_slope] * len(tree)
-        nodes, stack, first = self.nodes, [], ord(CONSTANTS[0])
+        stack: list[int] = []
+        nodes, first = self.nodes, ord(CONSTANTS[0])
         for i in range(len(tree) - 1, -1, -1):
             symbol = tree[i]
             if operator := OPERATORS.get(symbol):

@@ -4,7 +4,7 @@ import builtins
 import keyword
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy
@@ -13,7 +13,7 @@ from sympy.printing.str import StrPrinter
 from catsieve.learn.symbolic import trees
 from catsieve.learn.symbolic.fitting import Fit
 
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
     trees.ADD: operator.add,
     trees.MUL: operator.mul,
     trees.DIV: operator.truediv,

@@ -10,9 +10,10 @@ from random import Random
 
 import numpy as np
 
+from catsieve.learn.symbolic import trees
 from catsieve.learn.symbolic.algebra import tidy
 from catsieve.learn.symbolic.edits import Editor
-from catsieve.learn.symbolic.fitting import Data, Fit, Program, fit
+from catsieve.learn.symbolic.fitting import NO_FIT, Data, Fit, Program, fit
 from catsieve.learn.symbolic.simplify import fit_tokens, simplify
 from catsieve.learn.symbolic.terms import Stock, Term, common_terms, motif_terms, related_terms
 from catsieve.learn.symbolic.trees import CONSTANTS, MAX_NODES, Grammar, Tokens, constants_in, subtree_end
@@ -22,6 +23,10 @@ SITES, EDITS = 40, 5
 KEPT_PER_SIZE = 4
 EDITS_PER_STOCK = 15
 SHORT, LONG = 20, 30
+# With every function at hand, lookalikes crowd out the true form. So most starts do without some families.
+_WAVES, _GROWTH = trees.SIN + trees.COS, trees.EXP + trees.LOG
+_UNUSUAL = trees.TAN + trees.SINH + trees.COSH + trees.TANH + trees.ABS + trees.POW
+_BANS = (_UNUSUAL + _WAVES, _UNUSUAL + _GROWTH, _UNUSUAL + _WAVES + _GROWTH, _UNUSUAL + _WAVES + trees.LOG + trees.SQRT)
 
 
 class Front:
@@ -74,6 +79,7 @@ class Scout:
         parent = self._loosened(member.fit.tokens, member.fit)
         editor = Editor(self.few, parent.tokens, self.motifs, rng)
         drafts = [self._draft(tidy(editor.with_powers(), loose=True))]
+        drafts += map(self._draft, editor.bent())
         if member.visits > 1 and rng.random() < 0.5:
             parent = self._loosened(editor.shaken(), parent)
             drafts.append(parent)
@@ -81,7 +87,7 @@ class Scout:
         parts = (
             editor.parts + Editor(self.few, self._choose().fit.tokens, self.motifs, rng).parts + editor.variables[:1]
         )
-        stocks = [stock for stock in (self.stock, Stock(related_terms(parts, editor.variables, rng))) if stock]
+        stocks = [stock for stock in (self.stock, self._allowed(related_terms(parts, editor.variables, rng))) if stock]
         drafts += [self._draft(tokens) for tokens in editor.suggest(stocks, SITES, EDITS)]
         data.work += 4000
         for draft in drafts:
@@ -104,8 +110,10 @@ class Scout:
         notable = self.data.n * (0.05 if len(found.tree) <= SHORT else 0.7)
         if found.length < self.local.best(len(found.tree)).length - notable:
             self.improved_at = self.edits
-        self.local.offer(found)
         self.front.offer(found)
+        if not self.banned.isdisjoint(found.tree):
+            return
+        self.local.offer(found)
         peers = self.members.setdefault(len(found.tree), [])
         if all(peer.fit.tree != found.tree and abs(peer.fit.sse / found.sse - 1) > 1e-4 for peer in peers):
             peers.append(_Member(found))
@@ -114,13 +122,15 @@ class Scout:
 
     def _restart(self) -> None:
         self.starts += 1
+        self.banned = frozenset(self.rng.choice(_BANS) if self.starts > 1 and self.rng.random() < 0.6 else "")
+        self.stock = None
         # 1, 2, 1, 4, 1, 2, 1, 8 …: short and long runs get equal shares of the time.
         self.patience = 15 * (self.starts & -self.starts)
         self.improved_at = self.edits
         self.seen: set[float] = set()
         mean = fit(self.data, CONSTANTS[0], [float(self.data.y.mean()) or 1.0])
-        self.members = {1: [_Member(mean)]}
-        self.local = Front()
+        self.members: dict[int, list[_Member]] = {1: [_Member(mean)]}
+        self.local: Front = Front()
         self.local.offer(mean)
         self.front.offer(mean)
         if self.starts % 4 == 0:
@@ -132,13 +142,16 @@ class Scout:
         self.few = Data(self.data.x[rows], self.data.y[rows])
         variables: list[Term] = [((symbol,), column) for symbol, column in self.few.columns.items()]
         self.motifs = [(tuple(tree), Program(tree, self.few.columns).run([])) for tree in self._motifs()]
-        self.stock = Stock(common_terms(variables, self.rng) + motif_terms(self.motifs, self.rng))
+        self.stock = self._allowed(common_terms(variables, self.rng) + motif_terms(self.motifs, self.rng))
         self.data.work += 15_000
+
+    def _allowed(self, terms: list[Term]) -> Stock:
+        return Stock([term for term in terms if self.banned.isdisjoint(term[0])])
 
     def _motifs(self) -> list[str]:
         """Subtrees of several variables and no constants, drawn as often as good formulas use them."""
-        trees = [found.tree for front in (self.front, self.local) for found in front.members()]
-        parts = [tree[i : subtree_end(tree, i)] for tree in trees for i, symbol in enumerate(tree) if symbol in "+*/"]
+        good = [found.tree for front in (self.front, self.local) for found in front.members()]
+        parts = [tree[i : subtree_end(tree, i)] for tree in good for i, symbol in enumerate(tree) if symbol in "+*/"]
         parts = [part for part in parts if not constants_in(part)]
         return list(dict.fromkeys(self.rng.sample(parts, min(len(parts), 12))))
 
@@ -158,6 +171,8 @@ class Scout:
 
     def _draft(self, tokens: Tokens) -> Fit:
         """A quick fit on the few rows, continued on all."""
+        if not self.banned.isdisjoint(tokens):
+            return NO_FIT
         rough = fit_tokens(self.few, tokens, share=False, iterations=10)
         self.data.work += self.few.work // 2
         self.few.work = 0
@@ -168,5 +183,7 @@ class Scout:
     def _loosened(self, tokens: Tokens, otherwise: Fit) -> Fit:
         """Refitted in a random spelling with a coefficient on every term."""
         spelling = tidy(tokens, expand=self.rng.random() < 0.3, factor=self.rng.random() < 0.5, loose=True)
-        found = fit_tokens(self.data, spelling, share=False, iterations=8)
+        found = (
+            fit_tokens(self.data, spelling, share=False, iterations=8) if self.banned.isdisjoint(spelling) else NO_FIT
+        )
         return found if math.isfinite(found.length) else otherwise

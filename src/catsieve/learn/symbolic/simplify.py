@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from catsieve.learn.symbolic.algebra import tidy
-from catsieve.learn.symbolic.fitting import Data, Fit, Program, fit
+from catsieve.learn.symbolic.fitting import NO_FIT, Data, Fit, Program, fit
 from catsieve.learn.symbolic.forecast import solve
 from catsieve.learn.symbolic.trees import (
     ADD,
@@ -31,7 +31,7 @@ _TERM_COST, _CONSTANT_COST = 30.0, 10.0
 def fit_tokens(data: Data, tokens: Tokens, to_beat: float = math.inf, share: bool = True, iterations: int = 30) -> Fit:
     """Fit from the tokens' own values, giving up where the description length cannot get below `to_beat`."""
     if len(tokens) > _LONGEST:
-        return Fit("", (), math.inf, math.inf, math.inf)
+        return NO_FIT
     tree, values = name_constants(tokens, share)
     data.work += 3 * len(tree)
     return fit(data, tree, values, data.sse_at(2 * (to_beat - prior_cost(tree)), len(values)), iterations)
