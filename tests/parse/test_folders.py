@@ -149,13 +149,14 @@ def test_of_appended_runs_the_last_is_read(tmp_path, name, write, killed):
 
 
 def test_a_band_is_read_image_by_image(tmp_path):
-    (tmp_path / "00").mkdir()
     (tmp_path / "01").mkdir()
     image = NEW.outcar()[0].replace(b"total cores\n", b"total cores\n each image running on    4 cores\n")
     run = parse_run(fill(tmp_path / "01", OUTCAR=image))
     assert (run.cores, run.core_hours, run.tags["IMAGES"]) == (4, 1, 4)
     with pytest.raises(InputError, match="nudged elastic band"):
         parse_run(fill(tmp_path, vasprun_xml=NEW.vasprun()))
+    fill(tmp_path / "01", OUTCAR=NEW.outcar())
+    assert parse_run(tmp_path).n_ionic_steps == 3
 
 
 def test_a_vasprun_that_two_runs_wrote_into_is_refused(tmp_path):

@@ -5,7 +5,6 @@ import itertools
 import pytest
 from generated_outputs import Made
 
-from catsieve.engines.vasp.facts import verdict
 from catsieve.engines.vasp.settings import settings_of
 from catsieve.method import method_of
 from catsieve.parse import parse_run
@@ -89,8 +88,3 @@ def test_a_solvent_that_only_its_energy_reveals_keeps_its_permittivity(tmp_path)
     for energy, solvation in ((b"0.00000000", None), (b"-0.31000000", 20.7)):
         solvated = data.replace(b"  free energy  ", b"  Solvation  Ediel_sol  = %b\n  free energy  " % energy)
         assert method(tmp_path, "OUTCAR", solvated).traits["solvation"] == solvation
-
-
-def test_a_run_that_ends_without_a_ground_state_says_so(tmp_path):
-    (tmp_path / "OUTCAR").write_bytes(Made().outcar()[0].replace(b"FREE ENERGIE", b""))
-    assert "GW" in verdict(parse_run(tmp_path))[1]

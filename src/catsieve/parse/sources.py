@@ -104,7 +104,10 @@ def _is_band(folder: Path, names: Iterable[Name]) -> bool:
     """The vasprun.xml above the images belongs to one or all of them, and says nothing of the band."""
     if any(name.kind == "outcar" for name in names):
         return False
-    return (folder / "00").is_dir() and any((folder / "01").glob("OUTCAR*"))
+    try:
+        return any(path.is_file() and b"each image running" in _head(path) for path in (folder / "01").glob("OUTCAR*"))
+    except (InputError, OSError):
+        return False
 
 
 def _latest_stage(outputs: list[Output], notes: list[str]) -> list[Output]:

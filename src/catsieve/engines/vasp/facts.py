@@ -48,8 +48,6 @@ def facts_of(run: VaspRun) -> dict[str, Any]:
 def verdict(run: VaspRun) -> tuple[Status, str]:
     """`done`, or else `unfinished` or `unconverged` with the reason."""
     task, steps = task_of(run.tags), run.n_ionic_steps
-    if not steps and run.finished:
-        return "unfinished", "it ended without a ground-state energy, as GW and RPA runs do"
     if not steps:
         return "unfinished", "no ionic step is complete"
     if not run.finished:
