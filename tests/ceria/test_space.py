@@ -153,6 +153,7 @@ def test_descriptors():
         [2.411, 1.205, 1.620, 0.415], abs=1e-3
     )
     assert len(found) == 23
+    assert descriptors("Ir_4O_100-3x3_Ce0.1.2_m2")["Ce_Ce_std"] == 0
     examples = CeriaConfig().build().examples()
     bonds = [-0.577, -0.296, -0.473, -0.424, -0.221, -0.140, -0.408, -0.081, 0.025]
     assert [descriptors(key)["G"] for key in examples] == pytest.approx(bonds, abs=1e-3)

@@ -51,4 +51,5 @@ def descriptors(key: str, diatomics: Mapping[str, Diatomic] | None = None) -> di
     for kind, lengths_A in distances_A.items():
         for name, statistic in _STATISTICS.items():
             values[f"{kind}_{name}"] = statistic(lengths_A) / SPACING_A if len(lengths_A) else 0  # type: ignore[operator]
-    return {name: float(value) for name, value in values.items()}
+    # Equal distances differ in their last bits, which standardising a column would blow up.
+    return {name: round(float(value), 9) for name, value in values.items()}
