@@ -68,20 +68,7 @@ class Contest:
         )
         self._hits = np.zeros((*lists.shape, SAMPLES // 64), dtype=np.uint64)
         self._beaten = np.zeros((len(best), SAMPLES // 64), dtype=np.uint64)
-        draws = _draws(lists.shape[1], rng)
-        contested = np.flatnonzero(on_list > NEGLIGIBLE)
-        for some in (contested[start : start + GROUPS_AT_ONCE] for start in range(0, len(contested), GROUPS_AT_ONCE)):
-            mean, covariance = posterior.joint(field.rows[lists[some]])
-            mean[lists[some] < 0] = np.inf
-            # Energies count from each group's lowest, so that single precision is enough.
-            origin = np.minimum(mean.min(axis=1), best[some])[:, None]
-            samples = np.linalg.cholesky(covariance).astype(np.float32) @ draws
-            samples += (mean - origin).astype(np.float32)[:, :, None]
-            bar = samples.min(axis=1) + np.float32(tolerance)
-            self._beaten[some], self._hits[some] = (
-                _bits(best[some, None] - origin > bar),
-                _bits(samples <= bar[:, None]),
-            )
+        self._sample(np.flatnonzero(on_list > NEGLIGIBLE), best, tolerance, _draws(lists.shape[1], rng))
 
         beaten = _share(self._beaten)
         # Candidates beyond the shortlist are taken to share their risk as much as those on it do.
@@ -93,6 +80,23 @@ class Contest:
         """For each group, that no candidate which can still be run lies more than the tolerance below its best."""
         self.probability = self.reachable * np.maximum(1 - failed, 0)
         """The same over all candidates, the failed ones too."""
+
+    def _sample(self, groups: np.ndarray, best: np.ndarray, tolerance: float, draws: np.ndarray) -> None:
+        """Mark the samples in which each group's best is beaten, and those in which each candidate is a hit."""
+        lengths = (self._lists >= 0).sum(axis=1)
+        groups = groups[np.argsort(lengths[groups], kind="stable")]
+        for some in (groups[start : start + GROUPS_AT_ONCE] for start in range(0, len(groups), GROUPS_AT_ONCE)):
+            width = lengths[some[-1]]
+            lists = self._lists[some, :width]
+            mean, covariance = self._posterior.joint(self._field.rows[lists])
+            mean[lists < 0] = np.inf
+            # Energies count from each group's lowest, so that single precision is enough.
+            origin = np.minimum(mean.min(axis=1), best[some])[:, None]
+            samples = np.linalg.cholesky(covariance).astype(np.float32) @ draws[:width]
+            samples += (mean - origin).astype(np.float32)[:, :, None]
+            bar = samples.min(axis=1) + np.float32(tolerance)
+            self._beaten[some] = _bits(best[some, None] - origin > bar)
+            self._hits[some, :width] = _bits(samples <= bar[:, None])
 
     def choose(self, n: int, room: np.ndarray, confidence: float | None) -> list[Choice]:
         """Up to `n` picks, at most `room` in each group, and none where a group is set to reach `confidence`."""
