@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from catsieve.features import Features
+from catsieve.method import Method
 from catsieve.records import Candidate, Findings, Job, Outcome, Pick, Recipe, Structure
 
 Score = Callable[[Sequence[str]], np.ndarray]
@@ -24,7 +25,7 @@ class Pool:
 
 
 class System(Protocol):
-    """Subclass it to inherit the two methods that have defaults."""
+    """Subclass it to inherit the methods that have defaults."""
 
     def groups(self) -> Sequence[str]:
         """The sets whose minimum the user wants, in the order to show them."""
@@ -54,6 +55,10 @@ class System(Protocol):
         """What may be picked next; tried keys may stay in. `score` is None before the first result."""
         listed = list(self.candidates())
         return Pool([candidate.key for candidate in listed], [str(candidate.group) for candidate in listed])
+
+    def precondition(self, findings: Findings, method: Method) -> Pick | str | None:
+        """What holds up the whole search: a job whose result it needs, or a sentence on what the user must change."""
+        return None
 
     def follow_ups(self, findings: Findings, closed: Set[str], score: Score | None = None) -> Sequence[Pick]:
         """References, retries and refinements that are due; the planner drops those tried or pending.
