@@ -16,7 +16,7 @@ class PriorConfig(Section):
     calculator: str | None = None
     """An ASE calculator, named as in `engine`, for single points on the starting geometries."""
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
-    calls: int = Field(1000, ge=10, le=20_000)
+    calls: int = Field(default=1000, ge=10, le=20_000)
     """How many candidates the calculator is given; the others are interpolated."""
     method: str | None = None
     """Another Method of this campaign, or with `campaign` one of that campaign."""
@@ -42,12 +42,12 @@ class PriorConfig(Section):
 
 
 class SearchConfig(Section):
-    seed: int = Field(0, ge=0)
-    tolerance_eV: float = Field(0.05, gt=0)
+    seed: int = Field(default=0, ge=0)
+    tolerance_eV: float = Field(default=0.05, gt=0)
     """A structure this close to its group's minimum counts as the minimum."""
-    confidence: float = Field(0.95, gt=0, lt=1)
+    confidence: float = Field(default=0.95, gt=0, lt=1)
     stop: bool = True
     """End when every group's minimum is found with that probability."""
-    patience: int = Field(12, ge=1)
+    patience: int = Field(default=12, ge=1)
     """In a space too large to list, a group ends after so many calculations that gained less than the tolerance."""
     prior: PriorConfig | None = None

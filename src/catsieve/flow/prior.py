@@ -85,7 +85,7 @@ class CheapEnergies:
         given_eV = np.array([self._energies_eV.get(key, np.nan) for key in keys])
         if len(shared := np.flatnonzero(~np.isnan(given_eV))):
             # A pure cluster has one key in every pair of metals, but other descriptors, and so other wide terms.
-            theirs = self._system.describe([keys[row] for row in shared]).values
+            theirs = self._system.describe([keys[row] for row in shared.tolist()]).values
             given_eV[shared[~np.isclose(theirs, values[shared]).all(axis=1)]] = np.nan
         missing = np.isnan(given_eV)
         given_eV[missing] = posterior.mean(rows[missing])
@@ -132,7 +132,7 @@ def from_calculator(
     starts = [system.recipe(Job(key)).structure for key in system.examples()]
     geometry = hashlib.sha256(b"".join(start.positions_A.round(4).tobytes() for start in starts)).hexdigest()
     fingerprint = f"{engine.config.model_dump_json()} {geometry}"
-    cache = Cache[dict[str, float | None]](cache_folder, "prior", dict[str, float | None]) if cache_folder else None  # type: ignore[arg-type]
+    cache = Cache[dict[str, float | None]](cache_folder, "prior", dict[str, float | None]) if cache_folder else None
     known_eV = (cache and cache.get(fingerprint)) or {}
     missing = [key for key in chosen if key not in known_eV]
     if missing and not calculate:

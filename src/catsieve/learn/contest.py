@@ -135,11 +135,11 @@ class Contest:
             place = shares.argmax(axis=1)
             rivals[:, turn], stakes[:, turn] = lists[every, place], shares[every, place]
             left &= ~self._hits[every, place]
-        group, turn = _largest(stakes)
+        group, rank = _largest(stakes)
         against = np.where(self._unlabelled[group], lists[group, favourite[group]], -1)
         teachers = lists[_largest(chances)]
         pending = np.flatnonzero(field.pending)[:MAX_QUESTIONS]
-        questions = Questions(rivals[group, turn].astype(int), against, stakes[group, turn])
+        questions = Questions(rivals[group, rank].astype(int), against, stakes[group, rank])
         lessons = Lessons(self._posterior, field.rows, field.group, np.union1d(teachers, pending), questions)
         for index in pending:
             lessons.expect(index)

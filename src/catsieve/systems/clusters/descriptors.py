@@ -157,7 +157,7 @@ def _site_blocks(
     shape, (rows, width) = system.shape, (len(decoded), spins.shape[2])
     widths = {"metal": 2, "metal by ligand": 3, "neighbours": 2, "ordered neighbours": 2}
     widths |= {"shared neighbours": 1, "all neighbours": 2, "beneath": 1}
-    blocks = {name: np.zeros((rows, count, width)) for name, count in widths.items()}
+    blocks: Blocks = {name: np.zeros((rows, count, width)) for name, count in widths.items()}
     blocks |= {name: np.zeros(rows) for name in ("adsorbate", "site type", "site class", trends.BINDING)}
     blocks |= {"mode": decoded.modes.astype(float), "coordination": np.zeros((rows, 2))}
     adsorbates = [mode.adsorbate for mode in system.modes]
