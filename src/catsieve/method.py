@@ -12,6 +12,7 @@ Entries of the settings that are read here:
     net_charge   in elementary charges
     potentials   {element: title}; a title without its date matches any date; two kinds are joined by " + "
     hubbard      {element: [L, U, J]}, for elements that have a U
+    user_tags    the tags that campaign.yaml gave VASP; absent where that is not known, as for an import
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from catsieve.records import Settings
@@ -34,6 +35,20 @@ _HYBRID = {"AEXX": 0.25, "HFSCREEN": 0.0}
 _SOLVENT = {"TAU": 0.000525, "SIGMA_K": 0.6, "NC_K": 0.0025}
 _NON_LOCAL = {"ZAB_VDW": -0.8491, "PARAM1": 0.1234, "PARAM2": 1.0, "BPARAM": 6.3}
 _SAME_IVDW: dict[Any, int] = {10: 1, 20: 2}
+_FURTHER = "further tags"
+# Any other tag of the user's is taken to change energies.
+_ACCOUNTED_FOR = {
+    "by a trait": "GGA METAGGA LHFCALC AEXX HFSCREEN LUSE_VDW IVDW LSOL EB_K ENCUT PREC LREAL ISPIN NUPDOWN LASPH "
+    "LDIPOL IDIPOL EFIELD PSTRESS ISMEAR SIGMA LDAUTYPE",
+    "parallel": "NCORE NPAR KPAR NSIM NBLK NCSHMEM MAXMEM LPLANE LASYNC LSCALAPACK LSCALU LSCAAWARE",
+    "electrons": "ALGO IALGO ISEARCH TIME EDIFF EBREAK NELM NELMIN NELMDL NBANDS ISYM SYMPREC DIPOL EFERMI AMIX BMIX "
+    "AMIN AMIX_MAG BMIX_MAG IMIX INIMIX MIXPRE MAXMIX LMAXMIX LMIXTAU WC WEIMIN DEPER LDIAG LSUBROT INIWAV IWAVPR",
+    "ions": "IBRION ISIF NSW POTIM EDIFFG NFREE IOPT MAXMOVE TIMESTEP ILBFGSMEM LLINEOPT LAUTOSCALE SMASS MDALGO TEBEG "
+    "TEEND ANDERSEN_PROB NHC_NCHAINS NHC_PERIOD CSVR_PERIOD RANDOM_SEED",
+    "output": "SYSTEM NWRITE LORBIT LCHARG LAECHG LELF LVTOT LVHAR LVACPOTAV LTAU LDAUPRINT NEDOS EMIN EMAX NBLOCK "
+    "KBLOCK NPACO APACO LH5 LWAVEH5 LCHARGH5 LSYNCH5",
+}
+_NOT_FURTHER = frozenset(" ".join(_ACCOUNTED_FOR.values()).split())
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,8 @@ class Method:
     potentials: Mapping[str, str]
     hubbard: Mapping[str, Any]
     caveat: str = ""
+    knows_user_tags: bool = False
+    """Outputs do not show every tag, so further tags are compared between a campaign's own jobs only."""
 
     @property
     def name(self) -> str:
@@ -58,6 +75,8 @@ class Method:
         if self.traits["engine"] != other.traits["engine"]:
             return {"engine": (self.traits["engine"], other.traits["engine"])}
         pairs = {name: (self.traits.get(name), other.traits.get(name)) for name in {**self.traits, **other.traits}}
+        if not (self.knows_user_tags and other.knows_user_tags):
+            pairs.pop(_FURTHER, None)
         found = {name: pair for name, pair in pairs.items() if not _agree(name, *pair)}
         for element in sorted(self.potentials.keys() & other.potentials.keys()):
             titles = self.potentials[element], other.potentials[element]
@@ -76,7 +95,8 @@ class Method:
         potentials = {**other.potentials, **self.potentials}
         for element, title in other.potentials.items():
             potentials[element] = max(potentials[element], title, key=len)
-        return Method(self.traits, potentials, {**other.hubbard, **self.hubbard}, self.caveat or other.caveat)
+        hubbard = {**other.hubbard, **self.hubbard}
+        return replace(self, potentials=potentials, hubbard=hubbard, caveat=self.caveat or other.caveat)
 
     def describe(self, other: Method) -> str:
         """How `other` differs from this Method, in words."""
@@ -99,12 +119,15 @@ def method_of(settings: Settings) -> Method:
         "net charge": None if charge is None else round(float(charge), 3) + 0.0,
         "fixed atoms": 0 if task == "static" else settings.get("fixed_atoms"),
     }
+    user_tags = sorted(settings.get("user_tags", {}).items())
+    if further := [f"{tag} = {value}" for tag, value in user_tags if tag not in _NOT_FURTHER and value is not None]:
+        traits[_FURTHER] = ", ".join(further)
     hubbard = {
         element: [int(shell), round(float(u), 3), round(float(j), 3), tags.get("LDAUTYPE", 2)]
         for element, (shell, u, j) in settings.get("hubbard", {}).items()
         if shell >= 0 and (u or j)
     }
-    return Method(traits, settings.get("potentials", {}), hubbard, settings.get("caveat", ""))
+    return Method(traits, settings.get("potentials", {}), hubbard, settings.get("caveat", ""), "user_tags" in settings)
 
 
 def _vasp_traits(tags: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,9 @@ MOCK_VASP_LOG           a file that gets one line of JSON for each start: folder
                         of velocities, and whether a WAVECAR was read
 MOCK_VASP_FAULTS        a JSON list of faults; the first that applies is used. Each has
     do      "replay" (print `log`, or `text`, and exit 1), "warn" (print it and go on), "hang", "kill" (SIGKILL),
-            "scf" (every step runs out of NELM), "ionic" (never meet EDIFFG), "stopcar" (write one, as a user would)
+            "scf" (every step runs out of NELM), "ionic" (never meet EDIFFG), "stopcar" (write one, as a user would),
+            "blow up" (every later step is 10 eV an atom higher)
+    stream  "stdout" or "stderr": where `text` goes (stdout)
     after   the ionic steps to complete first (0)
     when    tags that INCAR must have, with these values; null for a tag that must be absent
     folder  text that the working directory must contain

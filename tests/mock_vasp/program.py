@@ -96,7 +96,7 @@ class Run:
         action = self.fault["do"]
         if action in ("replay", "warn"):
             sys.stdout.buffer.write(Path(self.fault["log"]).read_bytes() if "log" in self.fault else b"")
-            print(self.fault.get("text", ""))
+            print(self.fault.get("text", ""), file=getattr(sys, self.fault.get("stream", "stdout")))
         if action == "replay":
             raise SystemExit(1)
         if action == "kill":
@@ -114,6 +114,8 @@ class Run:
             time.sleep(min(left, 0.01))
         self.steps += 1
         energy_eV, forces = self.model.evaluate(self.steps)
+        if self.fault["do"] == "blow up" and self.steps > self.fault.get("after", 0):
+            energy_eV += 10 * len(forces)
         ending = "hard stop" if aborted else "NELM" if self.fault["do"] == "scf" else "EDIFF"
         self.out.step(self.steps, energy_eV, forces, ending)
         if aborted or _asked_to("LSTOP"):

@@ -1,8 +1,14 @@
 """Errors of VASP's, custodian's real handlers, and what their corrections do to a job."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 from mock_vasp import recipes
 
+from catsieve.engines.vasp.corrections import corrected
+from catsieve.engines.vasp.progress import first_progress
+from catsieve.engines.vasp.supervise import Ending
 from catsieve.errors import CalculationError
 from catsieve.method import method_of
 from catsieve.parse import parse_run
@@ -167,3 +173,70 @@ def test_an_error_before_the_first_electronic_step_is_corrected(bench, text, tag
     result = bench.run(recipes.cluster())
     assert result.status == "done" and tag in result.corrections[0]["tags"]
     assert "magnetization" not in (bench.folder / "earlier/01_1-relax/OUTCAR").read_text()
+
+
+def test_three_steps_out_of_nelm_change_the_algorithm(bench):
+    bench.config["tags"] = {"NELM": 5, "NSW": 4}
+    bench.mock({"do": "scf", "when": {"ALGO": None}})
+    result = bench.run(recipes.cluster())
+    first = result.corrections[0]
+    assert (first["handler"], first["tags"]["ALGO"]) == ("NonConvergingErrorHandler", "All")
+    assert (result.status, changed(bench, result)) == ("done", {})
+
+
+def test_a_step_that_blows_up_is_taken_back_and_halved(bench):
+    bench.config["tags"] = {"NSW": 2}
+    bench.mock({"do": "blow up", "after": 1, "when": {"POTIM": None}})
+    result = bench.run(recipes.cluster())
+    assert (result.corrections[0]["handler"], result.corrections[0]["tags"]) == ("PotimErrorHandler", {"POTIM": 0.25})
+    first, second = ((bench.folder / run / "POSCAR").read_text() for run in result.extras["runs"][:2])
+    assert first == second
+    assert result.status == "done" and result.energy_eV < 0
+
+
+def test_an_error_on_standard_error_is_corrected(bench):
+    bench.config["tags"] = {"KPAR": 4}
+    bench.mock({"do": "replay", "text": "Allocation would exceed memory limit", "stream": "stderr", "times": 1})
+    result = bench.run(recipes.cluster("static"))
+    assert [(one["handler"], one["tags"]) for one in result.corrections] == [("StdErrHandler", {"KPAR": 2})]
+
+
+def test_a_warning_that_custodian_cannot_correct_gets_one_last_resort(bench):
+    warning = {"do": "warn", "text": "WARNING: Sub-Space-Matrix is not hermitian in DAV"}
+    bench.mock({**warning, "when": {"ALGO": None}})
+    result = bench.run(recipes.cluster("static"))
+    assert (result.status, result.corrections[0]["tags"]["ALGO"], changed(bench, result)) == ("done", "All", {})
+    bench.mock(warning)
+    with pytest.raises(CalculationError, match="no correction is left for subspacematrix"):
+        bench.run(recipes.cluster("static"))
+    assert len(bench.starts) == 4
+
+
+def test_a_static_run_that_hangs_starts_again(bench):
+    bench.config["frozen_minutes"] = 1.5 / 60
+    bench.mock({"do": "hang", "times": 1})
+    result = bench.run(recipes.cluster("static"))
+    assert (result.status, result.corrections[0]["errors"]) == ("done", ["Frozen job"])
+
+
+def test_a_remark_beside_unconverged_still_allows_more_steps(tmp_path):
+    before = first_progress(recipes.cluster())
+    ending = Ending(0, "", "UnconvergedErrorHandler", ["Unconverged", "psmaxn"])
+    ending.actions = [{"dict": "INCAR", "action": {"_set": {"IBRION": 1}}}]
+    run = SimpleNamespace(finished=True, electronic_converged=True)
+    assert corrected(tmp_path, before, replace(before, steps_done=300), ending, run, 5).steps_done == 0
+
+
+def test_a_wavefunction_is_read_with_the_bands_that_wrote_it(bench):
+    bench.run(recipes.polaron())
+    bands = parse_run(bench.folder / "earlier/02_2-hold").tags["NBANDS"]
+    assert [start["incar"].get("NBANDS") for start in bench.starts] == [None, None, bands]
+
+
+def test_a_result_keeps_the_further_tags_that_it_ran_with(bench):
+    bench.config["tags"] = {"IVDW": 12, "VDW_S8": 0.7}
+    result = bench.run(recipes.cluster("static"))
+    assert changed(bench, result) == {}
+    bench.config["tags"] = {"IVDW": 12, "VDW_S8": 1.2}
+    edited = method_of(bench.engine.settings(recipes.cluster("static")))
+    assert edited.describe(method_of(result.settings)) == "further tags VDW_S8 = 0.7, not VDW_S8 = 1.2"

@@ -46,6 +46,35 @@ def test_spellings_defaults_and_numerics_do_not():
     assert method_of(settings).name == method_of(PLANNED).name and not differences(same)
 
 
+def planned_with(tags, recipe=None):
+    return VaspConfig(kind="vasp", tags=tags).build().settings(recipe or recipes.polaron())
+
+
+@pytest.mark.parametrize("tags", [{"VDW_S8": 1.2}, {"LAMBDA_D_K": 3}, {"ADDGRID": True}, {"NGXF": 200}], ids=str)
+def test_any_other_tag_of_the_users_starts_a_method_that_its_references_share(tags):
+    plain, settings = method_of(PLANNED), planned_with(tags)
+    edited, bulk = method_of(settings), method_of(planned_with(tags, recipes.bulk()))
+    assert plain.differences(edited).keys() == {"further tags"} and plain.name != edited.name
+    assert edited.accepts_reference(bulk) and not plain.accepts_reference(bulk)
+    imported = method_of({name: value for name, value in settings.items() if name != "user_tags"})
+    assert not edited.differences(imported) and edited.joined(imported).differences(plain)
+
+
+def test_a_users_numerics_and_output_keep_the_method():
+    tags = {"NCORE": 8, "ALGO": "Fast", "AMIX": 0.2, "NSW": 50, "LAECHG": True, "ENCUT": 500, "VDW_S8": None}
+    assert method_of(planned_with(tags)) == method_of(PLANNED)
+
+
+def test_a_users_tags_spoil_no_reference_frequency_or_trajectory():
+    def tags(given, recipe):
+        return planned_with(given, recipe)["tags"]
+
+    gas = tags({"ISPIN": 1, "NBANDS": 120}, replace(recipes.cluster(), preset="molecule"))
+    assert (gas["ISPIN"], gas.get("NBANDS")) == (2, None)
+    assert [tags({"EDIFF": eV}, recipes.cluster("vibrations"))["EDIFF"] for eV in (1e-4, 1e-6)] == [1e-7, 1e-6]
+    assert tags({"NWRITE": 1}, recipes.dynamics(5))["NWRITE"] == 2
+
+
 def test_potentials_and_u_are_compared_on_shared_elements():
     dated = {"Ce": "PAW_PBE Ce 23Dec2003", "Co": "PAW_PBE Co 02Aug2007"}
     assert not differences(potentials=dated, hubbard=PLANNED["hubbard"] | {"Co": [2, 3, 0]})

@@ -18,21 +18,27 @@ _AFTER_A_BAD_STEP = {"POTIM", "Positive energy", "zpotrf"}
 # As the process reports it, and as a launcher such as mpirun passes it on.
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 _LAST_WORDS = 3
+# Tags to try once where custodian has no remedy. For the first it knows only LREAL = F and PREC = Accurate, which the
+# presets have; the warning is the Davidson algorithm's. For the second it needs a CONTCAR, which a static run lacks.
+_LAST_RESORTS: dict[str, dict[str, Any]] = {"subspacematrix": {"ALGO": "All", "ISEARCH": 1}, "Frozen job": {}}
+_LAST_RESORT = "start again, as a last resort"
 
 
 def corrected(
     folder: Path, before: Progress, after: Progress, ending: Ending, run: VaspRun | None, limit: int
 ) -> Progress:
     """The next run of a stage that was at `before` and got to `after`. Raises CalculationError if none would help."""
-    converging = bool(run and run.finished and run.electronic_converged and ending.errors == ["Unconverged"])
+    converging = bool(run and run.finished and run.electronic_converged and "Unconverged" in ending.errors)
+    made = [one for one in before.stage_corrections if one["handler"] not in (RESEED, RESTORE)]
+    tried = {error for one in made if _LAST_RESORT in one["actions"] for error in one["errors"]}
+    resorts = [] if ending.actions else [_LAST_RESORTS[one] for one in {*ending.errors} & _LAST_RESORTS.keys() - tried]
     if not ending.handler and ending.returncode in _KILLED:
         ending = replace(ending, handler="restart", errors=["VASP was killed, perhaps for want of memory"])
     elif not ending.handler:
         raise CalculationError(f"VASP ended with exit code {ending.returncode}{_last_words(folder)}")
-    elif not ending.actions or any(action.get("dict") == "POSCAR" for action in ending.actions):
+    elif not (ending.actions or resorts) or any(action.get("dict") == "POSCAR" for action in ending.actions):
         # custodian's changes to POSCAR strain or turn the cell, which would make it another structure.
         raise CalculationError(f"no correction is left for {', '.join(ending.errors)}{_last_words(folder)}")
-    made = [one for one in before.stage_corrections if one["handler"] not in (RESEED, RESTORE)]
     more_steps = "allow NSW more steps"
     if len(made) >= limit or (converging and any(more_steps in one["actions"] for one in made)):
         raise CalculationError(f"{', '.join(ending.errors)} after {len(made)} corrections{_last_words(folder)}")
@@ -41,6 +47,9 @@ def corrected(
     deleted = [action["file"] for action in ending.actions if "_file_delete" in action["action"]]
     actions = [f"delete {name}" for name in deleted]
     changes: dict[str, Any] = {}
+    for resort in resorts:
+        tags |= resort
+        actions.append(_LAST_RESORT)
     if ending.kpoints:
         changes["kpoints"] = ending.kpoints
         actions.append("change KPOINTS")

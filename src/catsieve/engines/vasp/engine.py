@@ -15,7 +15,7 @@ class VaspEngine:
     config: VaspConfig
 
     def settings(self, recipe: Recipe) -> Settings:
-        return planned_settings(recipe, plan(self.config, recipe, recipe.stages[-1]))
+        return {**planned_settings(recipe, plan(self.config, recipe, recipe.stages[-1])), "user_tags": self.config.tags}
 
     def check(self) -> None:
         self.check_command()

@@ -57,6 +57,8 @@ def write_inputs(folder: Path, recipe: Recipe, plan: Plan, progress: Progress) -
     tags = {tag: value for tag, value in (plan.tags | progress.corrected_tags).items() if value is not None}
     tags |= _steps_left(tags, recipe.stages[progress.stage].must_converge, progress.steps_done)
     tags |= {"ISTART": int(has_content(folder / "WAVECAR")), "LWAVE": True}
+    if tags["ISTART"] and progress.bands:
+        tags.setdefault("NBANDS", progress.bands)
     if "CHGCAR" in recipe.stages[progress.stage].carry and has_content(folder / "CHGCAR"):
         tags["ICHARG"] = 1
     if any("CHGCAR" in stage.carry for stage in recipe.stages[progress.stage :]):

@@ -243,8 +243,9 @@ class VaspJob:
                 facts, status, reason = {}, "failed", "VASP ran on other atoms than the job's. Check POTCAR's order."
         if facts.get("moments_muB") is not None:
             facts["moments_muB"] = facts["moments_muB"][np.argsort(order)]
-        if facts and self.attempt.settings.get("cell_A") is None:
-            facts["settings"] = {**facts["settings"], "cell_A": None}
+        if facts:
+            cell = {"cell_A": None} if self.attempt.settings.get("cell_A") is None else {}
+            facts["settings"] = {**facts["settings"], **cell, "user_tags": self.config.tags}
         # What an earlier stage or a failed run reached is not the job's energy, nor its settings the job's.
         if status == "failed" or progress.stage + 1 < len(self.recipe.stages):
             facts = {name: facts[name] for name in facts.keys() & {"core_hours", "versions"}}

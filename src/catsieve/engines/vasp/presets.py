@@ -16,6 +16,8 @@ _FOLDER = TEMPLATES / "vasp"
 # A user's NSW or IBRION must not turn a static run into a relaxation, or a relaxation's step into MD's time step.
 _RELAXATION_TAGS = frozenset({"IBRION", "ISIF", "EDIFFG", "NFREE", "IOPT"})
 _STEP_TAGS = frozenset({"NSW", "POTIM"})
+# Frequencies from the forces of a looser electronic loop are noise.
+_LOOSEST_VIBRATIONS_EDIFF = 1e-6
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,10 @@ def plan(config: VaspConfig, recipe: Recipe, stage: Stage) -> Plan:
         ignored |= {"ISIF"} if stage.task == "cell" else _RELAXATION_TAGS
     if stage.task not in preset.get("steps_of", ("relax", "cell")):
         ignored |= _STEP_TAGS
+    if stage.task == "md":
+        ignored.add("NWRITE")  # below 2, no step has its site moments
+    if stage.task == "vibrations" and (config.tags.get("EDIFF") or 1) > _LOOSEST_VIBRATIONS_EDIFF:
+        ignored.add("EDIFF")
 
     elements = [chemical_symbols[number] for number in recipe.structure.numbers]
     usual = {element: config.potentials.get(element, element) for element in elements}

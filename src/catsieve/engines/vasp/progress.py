@@ -30,6 +30,8 @@ class Progress:
     """MD goes on from this text unchanged: it holds the velocities and the thermostat."""
     keep: tuple[str, ...] = ()
     """Files of the run before, such as WAVECAR, that the next one may read."""
+    bands: int | None = None
+    """NBANDS of the run before. VASP's default moves with MAGMOM, and it may discard a WAVECAR of another number."""
     corrections: tuple[Mapping[str, Any], ...] = ()
     """Of all attempts at the job. Each has `stage`, `handler`, `errors`, `tags` and `actions`."""
     phase: Literal["planned", "written", "launched"] = "planned"

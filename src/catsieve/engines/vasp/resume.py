@@ -89,6 +89,7 @@ def reached(folder: Path, progress: Progress, recipe: Recipe, plan: Plan, run: V
     if run is None or not run.n_ionic_steps:
         return progress
     order = atom_order(plan.potentials)
+    progress = replace(progress, bands=run.tags.get("NBANDS"))
     if run.site_moments is not None and run.site_moments.shape == order.shape:
         progress = replace(progress, moments_muB=run.site_moments[np.argsort(order)])
     # Finite differences cannot be taken up again, and their CONTCAR is a displaced structure.

@@ -23,6 +23,8 @@ from catsieve.engines.vasp.progress import Stop
 from catsieve.records import Stage
 
 POLL_S = 0.02
+# Ionic steps in a row that run out of NELM. custodian's ten would be 2,000 electronic steps: half a day for a slab.
+UNCONVERGED_STEPS = 3
 # Corrections of these errors change POTIM or IBRION: the time step of MD, the displacement of vibrations.
 _MOVE_IONS_DIFFERENTLY = {"eddrmm", "zpotrf", "brions", "zbrent", "fexcf"}
 # What these find is of no concern in a run that went on to converge.
@@ -48,7 +50,8 @@ def handlers_for(stage: Stage, frozen_minutes: float) -> list[ErrorHandler]:
         return chosen
     chosen.append(stock.StdErrHandler())
     if stage.task != "vibrations":
-        chosen += [stock.NonConvergingErrorHandler(), stock.PotimErrorHandler(), stock.PositiveEnergyErrorHandler()]
+        chosen.append(stock.NonConvergingErrorHandler(nionic_steps=UNCONVERGED_STEPS))
+        chosen += [stock.PotimErrorHandler(), stock.PositiveEnergyErrorHandler()]
     return [*chosen, stock.UnconvergedErrorHandler()] if stage.must_converge else chosen
 
 
