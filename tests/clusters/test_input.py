@@ -2,9 +2,11 @@ import re
 
 import numpy as np
 import pytest
+from ase.build import molecule
 
 from catsieve.campaign.folder import open_campaign
 from catsieve.errors import InputError
+from catsieve.systems.clusters.atoms import read_structure
 from catsieve.systems.clusters.table import read_energy_table
 
 FILES = {
@@ -14,6 +16,7 @@ FILES = {
     "short.xyz": "3\n\nO 0 0 0\n",
     "close.xyz": "3\n\nCu 0 0 0\nCu 0 0 2.5\nCu 0 0.4 2.5\n",
     "line.xyz": "3\n\nCu 0 0 0\nCu 0 0 2.5\nCu 0 0 5\n",
+    "solid.xyz": '3\nLattice="2.5 0 0 0 5 0 0 0 20"\nCu 0 0 0\nCu 0 2.5 0\nCu 1.25 1.25 1.8\n',
     "typo.csv": "species,zpe_eV,TS\nH2,0.27,0.40\n",
     "minus.csv": "species,zpe_eV,ts_eV\nH2,0.27,-0.40\n",
     "gap.csv": "species,zpe_eV,ts_eV\nH2,0.27,\n",
@@ -44,6 +47,8 @@ def path(*steps):
         ({"shape": {"file": "close.xyz"}}, "close.xyz: atoms 1 (Cu) and 2 (Cu), counted from 0, overlap"),
         ({"shape": {"file": "line.xyz"}}, "on one line"),
         ({"shape": {"file": "oh.xyz"}}, "atom 0, counted from 0, is not a metal"),
+        ({"shape": {"file": "solid.xyz"}}, "solid.xyz is bonded to its periodic images"),
+        ({"gases": [{"name": "OH", "file": "oh.xyz", "symmetry_number": 1}]}, "9 electrons, so 0 cannot be unpaired"),
         (adsorbate("overlap.xyz"), "overlap.xyz: atoms 1 (H) and 2 (H), counted from 0, overlap"),
         (adsorbate("apart.xyz"), "atom 1, counted from 0, is not joined"),
         (adsorbate("short.xyz"), "short.xyz cannot be read"),
@@ -136,3 +141,16 @@ def test_the_real_single_points_are_604_structures(shared, cuni):
     read = read_energy_table(shared / "datasets/cuni13/single_points.csv")
     assert (len(read.keys), len(set(read.keys))) == (649, 604)
     assert len({cuni.candidate(key).group for key in read.keys}) == 36
+
+
+@pytest.mark.parametrize(
+    ("name", "side_A", "pbc", "wrap"),
+    [("m.cif", 10, True, True), ("POSCAR", 10, True, True), ("m.xyz", 10, False, True), ("m.pdb", 1, True, False)],
+)
+def test_a_molecule_keeps_its_geometry_whatever_its_cell(tmp_path, name, side_A, pbc, wrap):
+    atoms = molecule("CH3OH", cell=[side_A] * 3, pbc=pbc)
+    expected_A = atoms.get_all_distances()
+    atoms.wrap(pbc=wrap)
+    atoms.write(tmp_path / name)
+    _, positions_A = read_structure(tmp_path / name, 60)
+    assert np.linalg.norm(positions_A[:, None] - positions_A, axis=-1) == pytest.approx(expected_A, abs=0.002)

@@ -7,7 +7,8 @@ from scipy.optimize import linprog
 from catsieve.flow.ledger import open_ledger
 from catsieve.flow.mixing import above_hull
 from catsieve.flow.reactions import paths
-from catsieve.records import Structure
+from catsieve.flow.species import SpeciesEnergies
+from catsieve.records import Findings, Job, Outcome, Result, Seen, Structure
 from catsieve.report.clusters import sections
 from catsieve.report.page import write_page
 from catsieve.systems.clusters.corrections import adsorbate_correction_eV, gas_correction_eV
@@ -142,3 +143,21 @@ def test_a_ternary_hull_agrees_with_linear_programming(scale):
     energies_eV = scale * rng.normal(size=28) * (shares.max(1) < 1)
     lowest_eV = [linprog(energies_eV, A_eq=shares.T, b_eq=share).fun for share in shares]
     assert above_hull(shares, energies_eV) == pytest.approx(energies_eV - lowest_eV, abs=1e-6)
+
+
+def test_an_adsorbate_that_never_stayed_is_missing_and_not_predicted(cuni):
+    def seen(key, outcome, energy_eV=None):
+        return Seen(Result(key, "done", {}, key=key, energy_eV=energy_eV, source="runs/1"), outcome)
+
+    bare, other = "ico13_Cu7Ni6_0000101111010", "ico13_Cu7Ni6_0000000111111"
+    sites = cuni.complexes_on(bare, "CO2")
+    labels = {bare: seen(bare, Outcome("as asked", bare, "Cu7Ni6"), -40.0)}
+    labels |= {key: seen(key, Outcome("as asked", key, "Cu7Ni6 CO2"), -63.0) for key in cuni.complexes_on(other, "CO2")}
+
+    def state(tries):
+        tried = {Job(key): seen(key, Outcome("desorbed")) for key in sites[:tries]}
+        energies = SpeciesEnergies(cuni, Findings(labels, {}, tried), ["CO2*"], envelope=False, corrected=False)
+        return energies.by_composition["Cu7Ni6"]["CO2*"]
+
+    assert len(sites) > 12 and state(1).sigma_eV > 0
+    assert (state(12).value_eV, state(12).missing) == (None, f"CO2* on {bare} (runs/1: desorbed)")

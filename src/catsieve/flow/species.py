@@ -11,7 +11,7 @@ from catsieve.flow.ledger import Ledger
 from catsieve.flow.surrogate import Surrogate
 from catsieve.records import Findings, Job, Seen
 from catsieve.systems.clusters import corrections
-from catsieve.systems.clusters.jobs import PATH_TOLERANCE_EV, path_arrangement, sites_on, vibration_job
+from catsieve.systems.clusters.jobs import PATH_JOBS, PATH_TOLERANCE_EV, path_arrangement, sites_on, vibration_job
 from catsieve.systems.clusters.keys import formula_of
 from catsieve.systems.clusters.space import group_name
 from catsieve.systems.clusters.system import ClusterSystem
@@ -80,15 +80,19 @@ class SpeciesEnergies:
         energies, untried = dict[str, Energy](), dict[str, list[str]]()
         for formula in self.atoms:
             bare = self.arrangement(formula)
-            if self.envelope:
-                key = next(iter(self.ranked.get(group_name(formula, adsorbate), ())), None)
-            elif bare and adsorbate:
-                key, untried[formula], _ = sites_on(self.system, self.findings, bare, adsorbate)
-            else:
-                key = bare if bare in labels else None
             lacking = (
                 f"{name} on {bare or formula}" if adsorbate and (bare or self.envelope) else f"bare {bare or formula}"
             )
+            if self.envelope:
+                key = next(iter(self.ranked.get(group_name(formula, adsorbate), ())), None)
+            elif bare and adsorbate:
+                key, keys, paid = sites_on(self.system, self.findings, bare, adsorbate)
+                # Where the search has given up without one bound complex, the surrogate would invent one.
+                untried[formula] = keys if key or paid < PATH_JOBS else []
+                jobs = [job for job in self.findings.tried if job.key.startswith(f"{bare}_{adsorbate}-")]
+                lacking += self._fate(jobs[-1]) if jobs else ""
+            else:
+                key = bare if bare in labels else None
             energies[formula] = self._calculated(name, key, labels[key]) if key else Energy(missing=lacking)
         return self._with_predictions(name, energies, {formula: keys for formula, keys in untried.items() if keys})
 

@@ -14,6 +14,7 @@ from catsieve.files import DATA
 from catsieve.records import Structure
 
 MAX_FILE_BYTES = 5_000_000
+BOND = 1.3  # times the sum of covalent radii
 OVERLAP = 0.6  # of the sum of covalent radii; the shortest real bonds, such as N≡N and Cr–Cr, are above it
 
 
@@ -59,6 +60,12 @@ def unwrapped(structure: Structure) -> np.ndarray:
     return (fractions + (fractions < ordered[gaps.argmax(0), range(3)])) @ structure.cell_A
 
 
+def image_distances(positions: np.ndarray, cell_A: np.ndarray) -> np.ndarray:
+    """From each atom's nearest periodic image to each atom; infinite without a cell."""
+    shifts = (np.indices((3, 3, 3)).reshape(3, -1).T[:13] - 1) @ cell_A
+    return distances(positions + shifts[shifts.any(1), None], positions).min(0, initial=np.inf)
+
+
 def digest(*arrays: np.ndarray) -> str:
     """Six characters that change with any number, down to a thousandth."""
     # The odd offset keeps typed decimals away from a rounding edge, where the last bit would decide.
@@ -85,9 +92,15 @@ def read_structure(path: Path, max_atoms: int) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"{path} holds {len(atoms)} atoms. Give a structure of 1 to {max_atoms}.")
     if not (np.abs(atoms.positions) < 1e4).all() or not atoms.numbers.all():
         raise InputError(f"{path} holds a dummy atom or a position that is no usable number. Correct it.")
-    positions = unwrapped(Structure.from_atoms(atoms)) if atoms.pbc.any() else atoms.positions
-    apart, radii = distances(positions, positions), covalent_radii[atoms.numbers]
-    for i, j in np.argwhere(np.triu(apart < OVERLAP * (radii[:, None] + radii), 1)):
+    structure, positions = Structure.from_atoms(atoms), atoms.positions
+    radii = covalent_radii[atoms.numbers][:, None] + covalent_radii[atoms.numbers]
+    # The cell of a file that is in one piece may be a mere placeholder, and one that is needed may lack its pbc flags.
+    if not connected(distances(positions, positions) < BOND * radii).all():
+        positions = unwrapped(structure)
+    if atoms.pbc.any() and OVERLAP < (image_distances(positions, structure.cell_A) / radii).min() < BOND:
+        raise InputError(f"{path} is bonded to its periodic images, as a solid or a slab is. Save it without a cell.")
+    apart = distances(positions, positions)
+    for i, j in np.argwhere(np.triu(apart < OVERLAP * radii, 1)):
         first, second = (f"{k} ({chemical_symbols[atoms.numbers[k]]})" for k in (i, j))
         raise InputError(
             f"{path}: atoms {first} and {second}, counted from 0, overlap: they are {apart[i, j]:.2f} Å apart. "

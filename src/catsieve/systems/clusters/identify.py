@@ -7,7 +7,7 @@ import numpy as np
 from ase.data import atomic_numbers, chemical_symbols, covalent_radii
 
 from catsieve.records import Outcome, Structure
-from catsieve.systems.clusters.atoms import connected, distances, metal_radius_A, unwrapped
+from catsieve.systems.clusters.atoms import connected, distances, image_distances, metal_radius_A, unwrapped
 from catsieve.systems.clusters.geometry import bond_length_A
 from catsieve.systems.clusters.keys import BARE, Codec, Decoded, bare_key
 from catsieve.systems.clusters.molecules import Gas, Molecule
@@ -96,8 +96,7 @@ def _change(codec: Codec, request: Decoded, mode: int, same_cluster: bool) -> st
 
 
 def _isolated(positions: np.ndarray, cell_A: np.ndarray) -> bool:
-    shifts = (np.indices((3, 3, 3)).reshape(3, -1).T[:13] - 1) @ cell_A
-    return bool(distances(positions + shifts[shifts.any(1), None], positions).min(initial=np.inf) > VACUUM_A)
+    return bool(image_distances(positions, cell_A).min() > VACUUM_A)
 
 
 def _places(shape: Shape, positions: np.ndarray, symbols: Sequence[str]) -> np.ndarray | None:

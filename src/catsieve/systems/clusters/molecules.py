@@ -11,11 +11,10 @@ from ase.data import atomic_numbers, chemical_symbols, covalent_radii, g2
 from ase.symbols import symbols2numbers
 
 from catsieve.errors import InputError
-from catsieve.systems.clusters.atoms import connected, digest, distances, read_structure, shipped, unit
+from catsieve.systems.clusters.atoms import BOND, connected, digest, distances, read_structure, shipped, unit
 from catsieve.systems.clusters.config import AdsorbateConfig, GasConfig
 
 MAX_ATOMS = 60
-BOND = 1.3  # times the sum of covalent radii
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +161,12 @@ def known_gases(configs: Sequence[GasConfig]) -> dict[str, Gas]:
         if config.name.casefold() in map(str.casefold, gases):
             raise InputError(f"gases: there is a gas called {config.name} already. Remove this one, or rename it.")
         molecule, spin = _read_molecule(config.file), config.unpaired_electrons
+        # From moments of zero, VASP keeps a radical unpolarised, and its energy comes out too high.
+        if (electrons := molecule.numbers.sum()) % 2 != spin % 2:
+            raise InputError(
+                f"gas {config.name}: {config.file} has {electrons} electrons, so {spin} cannot be unpaired. "
+                f"Set unpaired_electrons to an {'odd' if electrons % 2 else 'even'} number, such as {electrons % 2}."
+            )
         mark = digest(molecule.numbers, molecule.positions_A - molecule.positions_A[0], np.array(spin))
         gases[config.name] = Gas(config.name, f"gas_{config.name}-{mark}", molecule, config.symmetry_number, spin)
     return gases
