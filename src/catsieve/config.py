@@ -5,7 +5,15 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from ase.data import chemical_symbols
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 from ruamel.yaml import YAML, YAMLError, events
 
@@ -30,7 +38,11 @@ class Section(BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
             if key not in known:
-                context = {"key": key, "hint": nearest(str(key), known)}
+                hint = f"{nearest(str(key), known)} The keys at this indentation are {', '.join(known)}."
+                context = {
+                    "key": key,
+                    "hint": "Indent with plain spaces, not no-break ones." if "\xa0" in str(key) else hint,
+                }
                 raise PydanticCustomError("unknown_key", "this key is unknown. {hint}", context)
         return {key: value for key, value in given.items() if value is not None}
 
@@ -43,7 +55,21 @@ def _element(text: str) -> str:
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path.cwd()) / path.expanduser()
+    try:
+        return (info.context or {}).get("folder", Path.cwd()) / path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"'{path.parts[0]}' is nobody's home folder. Yours is ~/, with a slash.") from None
+
+
+def default_kind(usual: type[Section]) -> BeforeValidator:
+    """A section without `kind` is of the usual kind, if it has no key of another."""
+
+    def fill(given: Any) -> Any:
+        if isinstance(given, dict) and given.get("kind") is None and given.keys() <= usual.model_fields.keys():
+            return given | {"kind": usual.model_fields["kind"].default}
+        return given
+
+    return BeforeValidator(fill)
 
 
 Element = Annotated[str, AfterValidator(_element)]
@@ -67,7 +93,9 @@ def load_yaml(path: Path, model: type[Model]) -> Model:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else str(path)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise InputError(f"{place}: {problem}. Write it as YAML in UTF-8, indented with spaces.") from None
+        raise InputError(
+            f"{place}: {problem}. Write it as YAML in UTF-8, with plain spaces, not tabs or no-break ones."
+        ) from None
     try:
         return model.model_validate(given or {}, context={"folder": path.parent.resolve()})
     except ValidationError as error:
@@ -110,9 +138,11 @@ def _explain(path: Path, document: Any, error: ErrorDetails) -> str:
         steps += ["kind"] if "tag" in context else []
         message = f"'{given}' is not one of {choices}. {nearest(given, choices.replace(chr(39), '').split(', '))}"
     elif error["type"] in ("model_type", "model_attributes_type"):
-        message = f"expected indented 'key: value' lines, not {error['input']!r}."
+        message = f"expected indented 'key: value' lines with a space after the colon, not {error['input']!r}."
     elif error["type"] in ("list_type", "tuple_type"):
         message = f"expected a list in square brackets, not {error['input']!r}."
+    elif error["type"] in ("float_parsing", "int_parsing"):
+        message = f"expected a plain number such as 1500, with no unit, comma or colon, not {error['input']!r}."
     elif error["type"] != "value_error":
         message = f"{message}, not {error['input']!r}."
 

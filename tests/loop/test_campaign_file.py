@@ -34,6 +34,11 @@ def test_the_cuni_space(tmp_path, cli, template):
         (CLUSTERS + "budget: {core_hours: .nan}\n", ["budget.core_hours"]),
         (CLUSTERS + "budget:\n  calculations: 3\n  calculations: 30\n", ["line 5", "duplicate"]),
         (CLUSTERS + "budget:\n\tcalculations: 3\n", ["line 4", "spaces"]),
+        (CLUSTERS + "budget:\ncalculations: 3\n", ["line 4", "at this indentation are system"]),
+        (CLUSTERS + "\xa0\xa0mixing: true\n", ["line 3", "no-break"]),
+        (CLUSTERS + "launcher: {walltime_hours: 24:00:00}\n", ["walltime_hours", "plain number"]),
+        (CLUSTERS + "engine: {command: vasp_std}\n", ["engine", "add the key 'kind'"]),
+        (CLUSTERS + "engine: {kind: vasp, potcar_library: ~potcars/PBE}\n", ["potcar_library", "~/"]),
         ("", ["add the key 'system'"]),
         ("- a\n", ["key: value"]),
         ("a: " + "[" * 5000, ["levels"]),
@@ -56,6 +61,22 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     path = tmp_path / "campaign.yaml"
     path.write_bytes(path.read_text().replace("[Cu, Ni]", "[CU, ni]").replace("\n", "\r\n").encode(encoding))
     assert open_campaign(tmp_path).config == clean
+
+
+def test_a_section_without_a_kind_is_of_the_default_one(tmp_path):
+    (tmp_path / "campaign.yaml").write_text(CLUSTERS + "launcher:\n  jobs: 4\nengine:\n  calculator: emt\n")
+    config = open_campaign(tmp_path).config
+    assert (config.launcher.kind, config.launcher.jobs, config.engine.calculator) == ("local", 4, "emt")
+
+
+def test_a_file_for_a_folder(tmp_path, cli):
+    assert cli("init", tmp_path / "new/campaign.yaml").code == 0
+    assert (tmp_path / "new/campaign.yaml").is_file()
+    (tmp_path / "file").touch()
+    assert all("file is a file" in cli(command, tmp_path / "file").err for command in ("init", "demo", "status"))
+    assert "A file stands where a folder" in cli("export", tmp_path / "new", "-o", tmp_path / "file/a.csv").err
+    (tmp_path / "a.csv").mkdir()
+    assert f"{tmp_path}/a.csv: Is a directory" in cli("export", tmp_path / "new", "-o", tmp_path / "a.csv").err
 
 
 def test_init_never_replaces_a_campaign(tmp_path, cli):

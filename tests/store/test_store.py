@@ -147,3 +147,11 @@ def test_a_damaged_segment_is_named_and_never_read_as_an_energy(tmp_path, damage
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(CatsieveError, match=path.name):
         Store(tmp_path).load()
+
+
+@pytest.mark.parametrize("link", ["results", "results/a.h5"])
+def test_results_behind_a_broken_link_are_not_taken_for_none(tmp_path, link):
+    (tmp_path / link).parent.mkdir(exist_ok=True)
+    (tmp_path / link).symlink_to(tmp_path / "unmounted")
+    with pytest.raises(CatsieveError, match="unmounted"):
+        Store(tmp_path / "results").load()

@@ -1,5 +1,6 @@
 """campaign.yaml, and the folder that it stands in."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from pydantic import Field
 
 from catsieve.campaign.launchers import LauncherConfig, LocalConfig
 from catsieve.campaign.search import SearchConfig
-from catsieve.config import Section, load_yaml
+from catsieve.config import Section, default_kind, load_yaml
 from catsieve.engines.ase_config import AseConfig
 from catsieve.engines.base import Engine
 from catsieve.engines.vasp.config import VaspConfig
@@ -36,8 +37,8 @@ class Budget(Section):
 
 class CampaignConfig(Section):
     system: Annotated[ClustersConfig | CeriaConfig | CustomConfig, Field(discriminator="kind")]
-    engine: EngineConfig = AseConfig()
-    launcher: LauncherConfig = LocalConfig()
+    engine: Annotated[EngineConfig, default_kind(AseConfig)] = AseConfig()
+    launcher: Annotated[LauncherConfig, default_kind(LocalConfig)] = LocalConfig()
     budget: Budget = Budget()
     search: SearchConfig = SearchConfig()
 
@@ -77,10 +78,21 @@ class Campaign:
         return method_of(self.settings)
 
 
+def folder_of(path: Path | str) -> Path:
+    """A campaign may be named by its folder or by its file."""
+    folder = Path(path).parent if Path(path).name == FILE_NAME else Path(path)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give the campaign's folder.")
+    if re.search("[\ud800-\udfff]", str(folder.absolute())):
+        raise InputError(
+            f"The path {folder.absolute()} is not UTF-8, so no page or JSON can hold it. Rename the folder."
+        )
+    return folder
+
+
 def open_campaign(folder: Path | str) -> Campaign:
     """Read and validate the campaign in a folder."""
-    folder = Path(folder)
-    folder = folder.parent if folder.name == FILE_NAME else folder
+    folder = folder_of(folder)
     if not (folder / FILE_NAME).is_file():
         raise InputError(f"There is no {FILE_NAME} in {folder}. Make one with: catsieve init {folder}")
     return Campaign(folder.resolve(), load_yaml(folder / FILE_NAME, CampaignConfig))
@@ -94,7 +106,7 @@ def list_templates() -> dict[str, str]:
 
 def init(folder: Path | str, template: str = "cuni13-xtb") -> Campaign:
     """Start a campaign from a template. An existing campaign.yaml is never replaced."""
-    folder = Path(folder)
+    folder = folder_of(folder)
     if template not in (known := list_templates()):
         raise InputError(f"There is no template '{template}'. {nearest(template, known)} All: {', '.join(known)}.")
     if (folder / FILE_NAME).exists():

@@ -33,8 +33,9 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Start a campaign from a template."""
-    from catsieve.campaign.folder import FILE_NAME, init
+    from catsieve.campaign.folder import FILE_NAME, folder_of, init
 
+    folder = folder_of(folder)
     init(folder, template)
     if as_json:
         print_json({"file": folder / FILE_NAME, "template": template})
@@ -109,7 +110,8 @@ def why(folder: Folder, key: Annotated[str, typer.Argument(metavar="KEY")], as_j
         say(f"{story.energy_eV:.4f} eV, {story.above_best_eV:.4f} eV above {story.best_of_group}")
     elif story.predicted_eV is not None:
         best = f"; the group's best is {story.best_of_group} at {story.best_eV:.3f} eV" if story.best_of_group else ""
-        say(f"Not calculated. Predicted {story.predicted_eV:.3f} ± {story.sigma_eV:.3f} eV{best}")
+        lead = "No energy that counts" if story.results else "Not calculated"
+        say(f"{lead}. Predicted {story.predicted_eV:.3f} ± {story.sigma_eV:.3f} eV{best}")
     elif not story.results:
         say("Not calculated.")
     for source, reason in story.running.items():
@@ -151,6 +153,7 @@ def _print_status(summary: "CampaignStatus", as_json: bool) -> None:
             if not one.references
         ]
         print_table(["Method", "results", "how it differs"], methods)
+        say("`catsieve status --method NAME` ranks another Method's results by themselves.")
     if summary.failures:
         print_table(["times", "failure"], [(count, reason) for reason, count in summary.failures.items()])
     for line in [f"Method {summary.method}. {summary.caveat}", *summary.sentences(), *summary.notes]:

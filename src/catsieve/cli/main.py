@@ -1,5 +1,8 @@
 """The `catsieve` program."""
 
+import errno
+import io
+import re
 import sys
 
 import typer
@@ -7,6 +10,13 @@ import typer
 from catsieve.cli import campaign, ceria, clusters, data, equation, jobs, lab, parse, publish, replay, train
 from catsieve.cli.output import note
 from catsieve.errors import CatsieveError
+
+_REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "Nothing stored is damaged. Make room and repeat the command."),
+    **dict.fromkeys((errno.EACCES, errno.EROFS), "Check its permissions, or work on a copy."),
+    **dict.fromkeys((errno.EEXIST, errno.ENOTDIR), "A file stands where a folder is needed."),
+    errno.EISDIR: "Give the name of a file.",
+}
 
 app = typer.Typer(
     help="Find the most stable catalyst structures with as few DFT calculations as possible.",
@@ -21,8 +31,16 @@ app.add_typer(lab.app, name="lab")
 
 def main() -> None:
     """Run a command. A foreseeable failure is one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every locale has Å and σ
     try:
         app()
     except (CatsieveError, OSError) as error:
-        note(f"Error: {error}")
+        note(f"Error: {_in_words(error) if isinstance(error, OSError) and error.strerror else error}")
         sys.exit(2)
+
+
+def _in_words(error: OSError) -> str:
+    # A file is written under a hidden name first, which the user never gave.
+    place = re.sub(r"\.([^/]+)\.\w{8}\.partial$", r"\1", str(error.filename)) + ": " if error.filename else ""
+    return f"{place}{error.strerror}. {_REMEDIES.get(error.errno or 0, '')}".strip()

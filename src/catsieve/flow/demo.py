@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from catsieve.campaign.folder import FILE_NAME, init
+from catsieve.campaign.folder import FILE_NAME, folder_of, init
 from catsieve.errors import InputError
 from catsieve.files import WORKFLOWS
 from catsieve.flow.loop import run
@@ -12,7 +12,7 @@ from catsieve.progress import Progress, silent
 
 def demo(folder: Path | str = "catsieve-demo", progress: Progress = silent) -> CampaignStatus:
     """Search part of the CuNi space with xTB, or go on with a demo that was stopped."""
-    settings = Path(folder) / FILE_NAME
+    settings = folder_of(folder) / FILE_NAME
     if not settings.exists():
         init(folder, "demo")
     elif settings.read_bytes() != (WORKFLOWS / "demo.yaml").read_bytes():

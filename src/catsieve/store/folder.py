@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from catsieve.errors import CatsieveError
 from catsieve.files import write_whole
 from catsieve.records import Result
 from catsieve.store.segment import Segment, encode
@@ -62,9 +63,11 @@ class Store:
         while True:
             listed = self._list()
             for path in listed - self._included:
-                with suppress(FileNotFoundError):
+                try:
                     self._results.include(Segment(path))
                     self._included.add(path)
+                except FileNotFoundError:
+                    _refuse_broken_link(path)
             # A listing made during a compaction can miss both the old segments and the merged one,
             # so it takes two listings with nothing gone between them.
             if before is not None and before <= listed <= self._included:
@@ -90,4 +93,16 @@ class Store:
 
     def _list(self) -> set[Path]:
         # Names that start with a dot are unfinished writes, or the side files of macOS.
-        return set(self.folder.glob("[!.]*.h5"))
+        # Unlike glob, iterdir does not take a folder that may not be read for an empty one.
+        with suppress(FileNotFoundError):
+            return {path for path in self.folder.iterdir() if path.suffix == ".h5" and not path.name.startswith(".")}
+        _refuse_broken_link(self.folder)
+        return set()
+
+
+def _refuse_broken_link(path: Path) -> None:
+    """Results on a disk that is not mounted must not look like none, or like merged ones."""
+    if path.is_symlink():
+        raise CatsieveError(
+            f"{path} is a link to {path.readlink()}, which is not there. Restore it, or remove the link."
+        )
