@@ -18,7 +18,8 @@ for (const grid of document.querySelectorAll(".grid")) {
       row.forEach((cell, i) => {
         const box = line.insertCell();
         box.textContent = text(cell, i);
-        box.className = typeof cell === "number" ? "number" : box.textContent.length > 56 ? "long" : "";
+        const { length } = box.textContent;
+        box.className = typeof cell === "number" ? "number" : length > 56 ? "long" : length > 18 ? "wide" : "";
       });
     }
     const count = grid.querySelector(".count");

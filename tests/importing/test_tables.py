@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from catsieve.campaign.folder import init
@@ -28,6 +30,58 @@ def test_a_table_joins_the_campaign_only_when_told_to(tmp_path, table, cli):
     assert energies_eV(tmp_path) == [-59.5, -63.6]
     picks = cli("propose", tmp_path, "-n", 60, "--json").json["picks"]
     assert not {pick["key"] for pick in picks} & {group.key for group in status(tmp_path).groups}
+
+
+def test_a_corrected_table_replaces_what_it_held(tmp_path, table, cli):
+    def again(rows, *options):
+        table.write_text(HEADER + rows)
+        done = cli("import", tmp_path, table, "--method", "campaign", "--json", *options).json
+        return done["imported"], done["withdrawn"], energies_eV(tmp_path)
+
+    typo = ROWS.replace("-59.4", "-95.4")
+    assert again(typo) == (3, 0, [-95.4, -63.6])
+    assert again(ROWS, "--dry-run") == (1, 1, [-95.4, -63.6])
+    assert again(ROWS) == (1, 1, [-59.5, -63.6])
+    assert again(ROWS) == (0, 0, [-59.5, -63.6])
+    assert again("".join(ROWS.splitlines(keepends=True)[:2])) == (0, 1, [-59.5])
+    assert again(typo) == (2, 1, [-95.4, -63.6])
+    assert (status(tmp_path).results, len(cli("list", tmp_path, "--json").json["results"])) == (3, 6)
+
+
+def test_another_table_under_the_same_name_withdraws_nothing(tmp_path, table, cli):
+    cli("import", tmp_path, table, "--method", "campaign")
+    for energy_eV in (-70.0, -60.0):
+        table.write_text(f"{HEADER}Ni Ni{' Cu' * 11},CO2-atop,1,,{energy_eV}\n")
+        cli("import", tmp_path, table, "--method", "campaign")
+        assert sorted(energies_eV(tmp_path)) == sorted([-59.5, -63.6, energy_eV])
+
+
+def test_a_table_that_joined_by_mistake_can_be_taken_out(tmp_path, table, cli):
+    for method in ("campaign", "thesis"):
+        cli("import", tmp_path, table, "--method", method)
+    assert (energies_eV(tmp_path), energies_eV(tmp_path, "thesis")) == ([], [-59.5, -63.6])
+
+
+def test_no_output_replaces_an_input(tmp_path, table, cli):
+    cli("import", tmp_path, table, "--method", "campaign")
+    (tmp_path / "results.csv").write_text("the user's own")
+    (tmp_path / "cheap.csv").write_text(HEADER + ROWS)
+    with (tmp_path / "campaign.yaml").open("a") as file:
+        file.write("  prior: {table: cheap.csv}\n")
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
+    for path in (table, tmp_path / "results/../t.csv", tmp_path / "cheap.csv", tmp_path / "campaign.yaml"):
+        assert [cli(command, tmp_path, "-o", path).code for command in ("export", "report")] == [2, 2]
+    assert cli("export", tmp_path).code == 2
+    assert {path: path.read_bytes() for path in tmp_path.glob("*.*")} == before
+    (tmp_path / "results.csv").unlink()
+    assert [cli("export", tmp_path / "campaign.yaml").code for _ in range(2)] == [0, 0]
+
+
+def test_a_report_elsewhere_leaves_the_figures_there_alone(tmp_path, table, cli):
+    cli("import", tmp_path, table, "--method", "campaign")
+    written = cli("report", tmp_path, "-o", tmp_path / "paper/report.html", "--json").json
+    assert sorted(path.name for path in (tmp_path / "paper").iterdir()) == ["report-figures", "report.html"]
+    assert Path(written["figures"], "progress.csv").is_file()
 
 
 def test_a_fault_in_one_table_stores_nothing(tmp_path, table, cli):

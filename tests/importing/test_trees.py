@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import shutil
 
 import pytest
@@ -75,6 +76,41 @@ def test_a_mixed_archive_gives_labels_and_a_reason_for_everything_else(campaign,
     listed = cli("list", campaign.folder, "--unused").out
     names = "low-cutoff killed unconverged no-step empty binary never-run loop knot".split()  # noqa: SIM905
     assert {line.split("\t")[0].rpartition("/")[2] for line in listed.splitlines()[1:]} == set(names)
+
+
+def test_the_summary_says_what_differs_however_many_folders_are_rejected(campaign, old, cli):
+    old_run(old / "cluster", campaign.system.recipe(Job(KEY)), ENCUT=400)
+    for cutoff_eV in (350, 450):
+        old_run(
+            old / f"gas-{cutoff_eV}", campaign.system.recipe(Job("gas_CO2", "reference")), ENCUT=cutoff_eV, SIGMA=0.01
+        )
+    for number in range(25):
+        (old / str(number)).mkdir()
+        (old / str(number) / "INCAR").touch()
+    said = cli("import", campaign.folder, old).out
+    assert "cutoff 400.0, not 450.0" in said
+    rows = by_folder(campaign)
+    assert rows["gas-450"].not_a_label == "a reference"
+    assert rows["gas-350"].not_a_label.partition(": ")[2] == "cutoff 350.0, not 450.0"
+
+
+def test_a_label_with_a_looser_criterion_is_pointed_out(campaign, old):
+    for name, key, limit in (("tight", KEY, -0.01), ("loose", OTHER, -0.5)):
+        old_run(old / name, campaign.system.recipe(Job(key)), EDIFFG=limit)
+    import_paths(campaign.folder, [old])
+    (note,) = status(campaign.folder).notes
+    assert note.startswith("1 imported labels met a looser EDIFFG")
+    assert str(old / "loose") in note
+
+
+def test_names_that_are_not_utf8(campaign, old, cli):
+    run = old_run(old / "a", campaign.system.recipe(Job(KEY))).rename(old / os.fsdecode(b"caf\xe9\tb"))
+    (run / "next").mkdir()
+    (run / "next/INCAR").touch()
+    assert cli("import", campaign.folder, old, "--dry-run", "--json").json["imported"] == 1
+    assert cli("import", campaign.folder, old, "--json").json["rejected"] == 1
+    assert len(cli("list", campaign.folder, "--json").json["rejected"]) == 1
+    assert [line.count("\t") for line in cli("list", campaign.folder).out.splitlines()] == [4, 4, 4]
 
 
 def test_a_second_import_or_a_packed_copy_adds_nothing(campaign, old, tmp_path, monkeypatch):

@@ -65,6 +65,10 @@ def test_a_plotted_point_is_traced_to_its_inputs_in_the_supplement(searched, tmp
         )
 
 
+def test_an_audit_says_which_energies_are_not_dft(searched):
+    assert "not DFT" in catsieve.audit(searched).caveats[catsieve.status(searched).method]
+
+
 @pytest.mark.parametrize("name", ["x.docx", "campaign.yaml"])
 def test_an_unknown_ending_is_refused(searched, cli, name):
     ran = cli("export", searched, "-o", searched / name)

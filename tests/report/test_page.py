@@ -85,6 +85,11 @@ def test_a_large_table_sorts_and_filters_all_its_rows_but_shows_one_page(show, t
     assert column(grid, 0) == ["row 19999"]
 
 
+def test_the_answer_of_a_usual_campaign_is_shown_whole(tmp_path):
+    write_page(tmp_path / "page.html", "Usual", [Section("Rows", [Grid(["Group"], [[n] for n in range(56)])])])
+    assert (tmp_path / "page.html").read_text().count("<td>") == 56
+
+
 def test_each_figure_is_also_a_file_with_its_numbers(report):
     figures = report.parent / "figures"
     for name in ("progress", "parity", "calibration"):

@@ -1,5 +1,6 @@
 """The commands that bring in existing results and check them."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -30,11 +31,18 @@ def import_(
         return print_json(done)
     lead = "Would import" if dry_run else "Imported"
     say(f"{lead} {done.imported:,}; {done.skipped:,} skipped; {done.rejected:,} rejected.")
+    if done.withdrawn:
+        say(f"{done.withdrawn:,} rows of an earlier import have since been changed or removed, and count no longer.")
+    elif not (done.imported or done.skipped or done.rejected):
+        say("No VASP output was found there. An energy table must be given by its own name.")
+    for cause, count in sorted(done.unused.items(), key=lambda item: -item[1])[: None if dry_run else _MOST_SHOWN]:
+        say(f"Kept, but not ranked or trained on ({count}): {cause}")
     lines = [f"Rejected {one.source}: {one.reason}" for one in done.rejections]
     lines += [f"Skipped {one.source}: {one.reason}" for one in done.waiting]
-    lines += [f"Kept, but not ranked or trained on ({count}): {cause}" for cause, count in done.unused.items()]
     for line in lines[: None if dry_run else _MOST_SHOWN]:
         say(line)
+    if any("another Method" in cause for cause in done.unused):
+        say("Two Methods are never ranked together. To go on from another, edit campaign.yaml to agree with it.")
     if (done.rejections or done.unused) and not dry_run:
         say(f"Each with its reason: catsieve list {folder} --unused")
 
@@ -59,7 +67,7 @@ def list_(
         )
         lines.append((row.source, row.key or row.asked or row.formula or "", number(row.energy_eV, 4), row.method, use))
     lines += [(one.source, "", "", "", f"rejected: {one.reason}") for one in rejected]
-    typer.echo("\n".join("\t".join(line) for line in lines).encode(errors="backslashreplace"))
+    typer.echo("\n".join("\t".join(re.sub(r"\s", " ", cell) for cell in line) for line in lines))
 
 
 @app.command()
@@ -85,3 +93,5 @@ def audit(
     if rows:
         print_table(["in", "finding", "where", "what"], rows)
     say(f"{len(rows)} findings in {checked.checked:,} energies.")
+    for name in sorted({one.source for one in checked.findings} & checked.caveats.keys()):
+        say(f"Method {name}. {checked.caveats[name]}")

@@ -14,15 +14,15 @@ app = typer.Typer()
 def report(
     folder: Folder,
     to: Annotated[Path | None, typer.Option("--output", "-o", help="In place of DIR/report.html.")] = None,
-    figures: Annotated[str, typer.Option(help="The format of the files in figures/: svg or pdf.")] = "svg",
+    figures: Annotated[str, typer.Option(help="The format of the figures' own files: svg or pdf.")] = "svg",
     as_json: AsJson = False,
 ) -> None:
     """Write the HTML report, and each figure with its numbers."""
-    from catsieve.report.campaign import write_report
+    from catsieve.report.campaign import figures_folder, write_report
 
     with progress() as show:
         page = write_report(folder, to, figures.lower(), show)
-    written = {"report": page, "figures": page.parent / "figures"}
+    written = {"report": page, "figures": figures_folder(page)}
     print_json(written) if as_json else say(f"Wrote {page}")
 
 

@@ -12,10 +12,26 @@ import ase.io
 from ase import Atoms
 from ase.calculators.singlepoint import SinglePointCalculator
 
+from catsieve.errors import InputError
 from catsieve.files import write_whole
+from catsieve.flow.importing.tables import table_name
 from catsieve.flow.ledger import Entry, Ledger
 from catsieve.flow.listing import COLUMNS, Row, rows
+from catsieve.flow.outcomes import named_files
 from catsieve.tables import write_table
+
+
+def check_destination(path: Path, ledger: Ledger) -> None:
+    """Refuse to replace a file that the campaign reads or has imported."""
+    tables = {entry.result.extras.get("table") for entry in ledger.entries}
+    if table_name(path) in tables or (path.exists() and any(map(path.samefile, named_files(ledger.campaign)))):
+        raise InputError(f"{path} is one of this campaign's inputs, and is never changed. Give another name with -o.")
+
+
+def is_exported_table(path: Path) -> bool:
+    """Whether `write_rows` wrote this CSV file."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(1000).rstrip() == ",".join(COLUMNS)
 
 
 def write_rows(path: Path, ledger: Ledger, entries: Sequence[Entry]) -> int:

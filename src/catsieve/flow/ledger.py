@@ -3,17 +3,18 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from catsieve.campaign.folder import Campaign, open_campaign
 from catsieve.errors import InputError, nearest
-from catsieve.flow.outcomes import Outcomes
-from catsieve.method import Method, method_of
+from catsieve.flow.outcomes import Outcomes, named_files
+from catsieve.method import REFERENCE_MAY_DIFFER, Method, method_of
 from catsieve.records import Findings, Job, Result, Seen, Settings
 
 OWN_METHOD = "campaign"
 """Stands for the campaign's own Method wherever one is named."""
+REFERENCE = "a reference"
 RETRIES_OF_LOST = 2
 FAILURES = ("failed", "unconverged")
 
@@ -69,20 +70,22 @@ class Ledger:
             old = self._seen.get(result.id)
             if not (old and old.result is result and (old.method, old.asked_under, old.superseded) == derived):
                 self._seen[result.id] = Entry(result, self._outcomes.of(result), *derived)
-        self.entries = [self._seen[result.id] for result in results]
+        # A row that only withdraws another is no result of its own.
+        self.entries = [self._seen[one.id] for one in results if not (one.status == "released" and one.supersedes)]
         if not self._preview:
             self._outcomes.save()
         return True
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the System's rules, campaign.yaml and the results."""
+        """Changes with the System's rules, campaign.yaml, the files that it names and the results."""
         states = [(entry.result.id, entry.result.status) for entry in self.entries]
-        return json.dumps([self._outcomes.rules, self.campaign.config.model_dump_json(), states])
+        edits = [path.stat().st_mtime_ns for path in named_files(self.campaign)]
+        return json.dumps([self._outcomes.rules, self.campaign.config.model_dump_json(), edits, states])
 
     def method_name(self, name: str | None) -> str:
         """The name under which `methods` has what a user typed."""
-        if name is None or name == OWN_METHOD:
+        if name is None or name.casefold() == OWN_METHOD:
             return self.own
         if name not in self.methods:
             raise InputError(f"{self.campaign.folder} has no Method '{name}'. {nearest(name, self.methods)}")
@@ -128,7 +131,8 @@ class Ledger:
         """Why the campaign neither ranks nor trains on a result; empty if it does."""
         result, outcome = entry.result, entry.outcome
         if entry.superseded:
-            return "superseded by a later result of the same run"
+            later = "version of its table" if "table" in result.extras else "result of the same run"
+            return f"superseded by a later {later}"
         if result.status != "done":
             return f"{result.status}: {result.reason}" if result.reason else result.status
         if outcome is None:
@@ -136,17 +140,28 @@ class Ledger:
         if outcome.key is None:
             return f"{outcome.verdict}: {outcome.detail}" if outcome.detail else outcome.verdict
         if outcome.group is None:
-            return "a reference"
+            return self._why_no_reference(entry.method) or REFERENCE
         if entry.method != self.own:
             return f"another Method, {entry.method}: {self.methods[self.own].describe(self.methods[entry.method])}"
         return ""
 
+    def _why_no_reference(self, name: str) -> str:
+        """Names only the differences that a reference may not have."""
+        own, other = self.methods[self.own], self.methods[name]
+        if own.accepts_reference(other):
+            return ""
+        allowed = {trait: own.traits[trait] for trait in REFERENCE_MAY_DIFFER & own.traits.keys()}
+        differences = own.describe(replace(other, traits={**other.traits, **allowed}))
+        return f"a reference under another Method, {name}: {differences}"
+
     def cause(self, entry: Entry) -> str:
         """`why_no_label` without what differs from case to case, so that results can be counted by it."""
         why = self.why_no_label(entry)
-        if why.startswith("another Method") or (entry.outcome and why.startswith(entry.outcome.verdict)):
-            return why.partition(":")[0]
-        return re.sub(r"\d[\d.]*", "N", why)
+        if entry.result.status != "done":
+            return re.sub(r"(?<![\w.-])-?\d[\d.]*(e-?\d+)?", "N", why)
+        # "unknown" alone would not say what the run lacks.
+        verdict = entry.outcome.verdict if entry.outcome else "unknown"
+        return verdict if verdict != "unknown" and why.startswith(verdict) else why
 
     def _token(self, settings: Settings) -> str:
         # Rows of one segment share their settings, so the object's address saves deriving the Method again.

@@ -10,7 +10,7 @@ from ase.data import chemical_symbols
 
 from catsieve.campaign.folder import open_campaign
 from catsieve.flow.importing.journal import Journal
-from catsieve.flow.importing.tally import Rejection
+from catsieve.flow.importing.tally import Rejection, readable
 from catsieve.flow.ledger import Entry, Ledger, open_ledger
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def results(folder: Path | str) -> list[Row]:
 def rejections(folder: Path | str) -> list[Rejection]:
     """The folders that gave no result when they were last imported."""
     visits = Journal(open_campaign(folder).folder).visits
-    return [Rejection(source, visit.reason) for source, visit in visits.items() if visit.reason]
+    return [Rejection(readable(source), readable(one.reason)) for source, one in visits.items() if one.reason]
 
 
 def to_frame(folder: Path | str) -> "pd.DataFrame":

@@ -52,6 +52,11 @@ def system_files(campaign: Campaign) -> list[Path]:
     return list(_files(campaign.config.system.model_dump()))
 
 
+def named_files(campaign: Campaign) -> list[Path]:
+    """The user's files that any section names."""
+    return list(_files(campaign.config.model_dump()))
+
+
 def _files(value: Any) -> Iterator[Path]:
     if isinstance(value, Path) and value.is_file():
         yield value

@@ -11,7 +11,7 @@ from catsieve.flow.lease import holder
 from catsieve.flow.ledger import FAILURES, Ledger, open_ledger
 from catsieve.flow.planner import Plan
 from catsieve.flow.proposal import standing
-from catsieve.records import Attempt, Findings
+from catsieve.records import Attempt, Findings, Result
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def _groups(ledger: Ledger, findings: Findings, plan: Plan | None) -> list[Group
     for group in system.groups():
         keys, probability = ranked.get(group, []), plan.probability.get(group) if plan else None
         if plan is None:
-            state = "another Method"
+            state = "another Method" if keys else "not started"
         elif group in troubled:
             state = "unresolved failures"
         elif group not in plan.closed:
@@ -154,6 +154,17 @@ def _groups(ledger: Ledger, findings: Findings, plan: Plan | None) -> list[Group
     return groups
 
 
+def _loosely_relaxed(ledger: Ledger, findings: Findings) -> list[Result]:
+    """The criterion is no part of a VASP Method. Only a negative EDIFFG limits the forces."""
+    ours = ledger.campaign.settings.get("tags", {}).get("EDIFFG", 0)
+    results = [seen.result for seen in findings.labels.values() if seen.result.settings.get("task") == "relax"]
+    return [
+        one
+        for one in results
+        if not one.campaign_settings and ours < 0 and not ours <= one.settings["tags"].get("EDIFFG", 0) < 0
+    ]
+
+
 def _notes(
     ledger: Ledger, name: str, findings: Findings, flight: Sequence[Attempt], stranded: Sequence[Attempt]
 ) -> list[str]:
@@ -166,6 +177,11 @@ def _notes(
         notes.append(f"{by_hand} jobs were proposed for submission by hand. Import their folders, or release them.")
     if unresolved := ledger.unresolved(findings):
         notes.append(f"{len(unresolved)} jobs ended without an energy. `catsieve run --retry-failed` tries them again.")
+    if loose := _loosely_relaxed(ledger, findings):
+        notes.append(
+            f"{len(loose)} imported labels met a looser EDIFFG than the campaign's, such as {loose[0].source}. "
+            "Their energies may lie too high."
+        )
     best_eV = {group: findings.energy_eV(keys[0]) for group, keys in findings.ranked().items()}
     for entry in ledger.entries:
         outcome, energy_eV = entry.outcome, entry.result.energy_eV

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from catsieve.campaign.folder import FILE_NAME
 from catsieve.errors import InputError
-from catsieve.flow.ledger import Ledger, open_ledger
+from catsieve.flow.ledger import REFERENCE, Ledger, open_ledger
 from catsieve.flow.listing import Row, rows
 from catsieve.flow.status import CampaignStatus, summarise
 from catsieve.progress import Progress, silent
@@ -25,33 +26,44 @@ _MOST_NOTES = 8
 def write_report(
     folder: Path | str, to: Path | str | None = None, figures: str = "svg", progress: Progress = silent
 ) -> Path:
-    """Write DIR/report.html, or `to`, and beside it figures/ with each figure ("svg" or "pdf") and its numbers."""
+    """Write DIR/report.html, or `to`, and in its `figures_folder` each figure ("svg" or "pdf") and its numbers."""
     if figures not in ("svg", "pdf"):
         raise InputError(f"Figures are written as svg or pdf, not as '{figures}'.")
     progress("Reading the results", 0, None)
     ledger = open_ledger(folder)
     path = ledger.campaign.folder / "report.html" if to is None else Path(to)
-    write_ledger_report(ledger, path, figures, progress)
+    write_ledger_report(ledger, path, figures_folder(path), figures, progress)
     return path
 
 
-def write_ledger_report(ledger: Ledger, path: Path, figures: str = "svg", progress: Progress = silent) -> None:
+def figures_folder(page: Path) -> Path:
+    """Outside a campaign, a folder named figures/ is likely to hold the user's own."""
+    own = page.name == "report.html" and page.with_name(FILE_NAME).exists()
+    return page.with_name("figures" if own else f"{page.stem}-figures")
+
+
+def write_ledger_report(
+    ledger: Ledger, path: Path, figures: Path, ending: str = "svg", progress: Progress = silent
+) -> None:
     summary, findings, listed = summarise(ledger), ledger.findings(), rows(ledger, ledger.entries)
     progress("Validating the surrogate", 0, None)
     sections = [
-        Section("The answer", [*_answer(summary, findings), *_refinements(listed)]),
+        Section(
+            "The answer",
+            [*_answer(summary, findings, ledger.campaign.config.search.tolerance_eV), *_refinements(listed)],
+        ),
         Section("Best structures", _structures(ledger, summary, findings)),
         *_science(ledger),
         Section("Progress", progress_blocks(ledger, listed)),
         Section("Model quality", quality_blocks(ledger, findings)),
         Section("Failures and results left out", _left_out(ledger)),
-        Section("All results", _all_results(listed)),
+        Section("All results", _all_results(listed, summary.caveat)),
         Section("Methods", _methods(ledger, summary)),
     ]
     progress("Drawing the figures", 0, None)
     subtitle = f"catsieve report, {time.strftime('%Y-%m-%d %H:%M %Z')}. Method {summary.method}."
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_page(path, ledger.campaign.folder.name, sections, subtitle, path.parent / "figures", figures, summary.caveat)
+    write_page(path, ledger.campaign.folder.name, sections, subtitle, figures, ending, summary.caveat)
 
 
 def _science(ledger: Ledger) -> Sequence[Section]:
@@ -60,7 +72,7 @@ def _science(ledger: Ledger) -> Sequence[Section]:
     return importlib.import_module(name).sections(ledger) if importlib.util.find_spec(name) else []
 
 
-def _answer(summary: CampaignStatus, findings: Findings) -> list[Block]:
+def _answer(summary: CampaignStatus, findings: Findings, tolerance_eV: float) -> list[Block]:
     def of(spent: str, limit: float | None) -> str:
         return spent if limit is None else f"{spent} of {limit:,g}"
 
@@ -87,19 +99,26 @@ def _answer(summary: CampaignStatus, findings: Findings) -> list[Block]:
             else None,
         )
         for group in summary.groups
+        if group.state != "not started"
     ]
+    sentences = [
+        f"Groups not settled: {left:,}." if left else "",
+        f"{waiting:,} have no result yet." if (waiting := len(summary.groups) - len(best)) else "",
+        summary.stop,
+    ]
+    columns = ["Group", "Best structure", "Energy, eV", "P(minimum)", "State", "Known", "Next known, eV higher"]
+    caption = (
+        f"P is the surrogate's probability that no structure of the group lies more than {tolerance_eV:g} eV lower. "
+        "Known is how many of its structures have an energy."
+    )
     notes = list(summary.notes[:_MOST_NOTES])
     if more := len(summary.notes) - len(notes):
         notes.append(f"`catsieve status` lists {more} more remarks.")
     return [
         Facts(facts),
-        Text(" ".join(filter(None, (f"{left} groups are not settled." if left else "", summary.stop)))),
+        Text(" ".join(filter(None, sentences))),
         *(Text(note, warning=True) for note in notes),
-        Grid(
-            ["Group", "Best structure", "Energy, eV", "P(minimum)", "State", "Known", "Next known, eV higher"],
-            best,
-            "P is the surrogate's probability that no structure of the group lies more than the tolerance lower.",
-        ),
+        *([Grid(columns, best, caption)] if best else []),
     ]
 
 
@@ -128,8 +147,8 @@ def _structures(ledger: Ledger, summary: CampaignStatus, findings: Findings) -> 
 def _left_out(ledger: Ledger) -> list[Block]:
     causes = defaultdict(list)
     for entry in ledger.entries:
-        on_purpose = entry.found and (entry.group is None or entry.result.role != "search")
-        if (cause := ledger.cause(entry)) and not on_purpose:
+        on_purpose = entry.found and entry.result.role in ("refine", "md")
+        if (cause := ledger.cause(entry)) not in ("", REFERENCE) and not on_purpose:
             causes[cause].append(entry.result)
     if not causes:
         return [Text("None.")]
@@ -140,7 +159,7 @@ def _left_out(ledger: Ledger) -> list[Block]:
     return [Grid(["Cause", "Results", "Core-hours", "The latest"], table, digits=2)]
 
 
-def _all_results(listed: Sequence[Row]) -> list[Block]:
+def _all_results(listed: Sequence[Row], caveat: str) -> list[Block]:
     columns = ["Structure", "Group", "Energy, eV", "Above best, eV", "Outcome", "Method", "Source", "Result"]
     table = [
         (
@@ -149,7 +168,7 @@ def _all_results(listed: Sequence[Row]) -> list[Block]:
             row.energy_eV,
             row.above_best_eV,
             row.not_a_label or row.verdict,
-            row.method,
+            row.method if row.caveat in ("", caveat) else f"{row.method} ({row.caveat})",
             row.source,
             row.result,
         )
@@ -160,7 +179,12 @@ def _all_results(listed: Sequence[Row]) -> list[Block]:
 
 def _methods(ledger: Ledger, summary: CampaignStatus) -> list[Block]:
     table = [
-        (one.name, one.results, "the campaign's own" if one.own else one.differences, one.caveat)
+        (
+            one.name,
+            one.results,
+            "the campaign's own" if one.own else "references only: " * one.references + one.differences,
+            one.caveat,
+        )
         for one in summary.methods
     ]
     return [Text(methods_paragraph(ledger)), Grid(["Method", "Results", "How it differs", "Caveat"], table)]

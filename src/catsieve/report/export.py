@@ -10,7 +10,7 @@ from pathlib import Path
 from catsieve.campaign.folder import FILE_NAME
 from catsieve.errors import InputError
 from catsieve.files import TEMPLATES, plain, write_whole
-from catsieve.flow.export import write_database, write_extxyz, write_rows
+from catsieve.flow.export import check_destination, is_exported_table, write_database, write_extxyz, write_rows
 from catsieve.flow.ledger import Entry, Ledger, open_ledger
 from catsieve.flow.listing import rows
 from catsieve.flow.outcomes import system_files
@@ -41,12 +41,15 @@ def export(
     The endings are .csv, .xlsx, .extxyz, .db (ASE) and .zip (the supplement); the default is DIR/results.csv.
     """
     ledger = open_ledger(folder)
-    path = Path(folder) / "results.csv" if to is None else Path(to)
+    path = ledger.campaign.folder / "results.csv" if to is None else Path(to)
     ending = path.suffix.lower()
     if ending not in (*_WRITERS, ".zip"):
         raise InputError(f"{path}: the ending chooses the format. Use one of {', '.join(_WRITERS)} or .zip.")
     if ending == ".zip" and best:
         raise InputError("The supplement holds every result, and the best in a table of their own. Leave out --best.")
+    check_destination(path, ledger)
+    if to is None and path.exists() and not is_exported_table(path):
+        raise InputError(f"{path} exists, and is no earlier export. Give a name with -o.")
     path.parent.mkdir(parents=True, exist_ok=True)
     if ending == ".zip":
         return Exported(path, _write_supplement(path, ledger, progress))
@@ -66,7 +69,7 @@ def _write_supplement(path: Path, ledger: Ledger, progress: Progress) -> int:
     references = {seen.result.id for seen in ledger.findings().references.values()}
     with tempfile.TemporaryDirectory() as scratch:
         made = Path(scratch)
-        write_ledger_report(ledger, made / "report.html", progress=progress)
+        write_ledger_report(ledger, made / "report.html", made / "figures", progress=progress)
         progress("Writing the supplement", 0, None)
         write_rows(made / "results.csv", ledger, entries)
         write_rows(made / "best.csv", ledger, _best(ledger))

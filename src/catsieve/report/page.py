@@ -10,6 +10,7 @@ import matplotlib
 from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 
+from catsieve.errors import InputError
 from catsieve.files import TEMPLATES, plain, write_whole
 from catsieve.report.blocks import Plot, Section
 from catsieve.tables import write_table
@@ -26,6 +27,8 @@ _STYLE = {
 # A browser draws more vector marks than this slowly, so such a cloud becomes pixels; axes and text stay vectors.
 _MOST_MARKS = 3000
 _PAGE_ROWS = 50
+# Up to this many rows are shown at once, so that the answer of a usual campaign prints whole.
+_WHOLE_ROWS = 100
 
 
 def render(plot: Plot, ending: str = "svg", caveat: str = "") -> bytes:
@@ -33,6 +36,13 @@ def render(plot: Plot, ending: str = "svg", caveat: str = "") -> bytes:
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=plot.size_in, layout="constrained")
         plot.draw(figure)
+        if caveat and figure.legends:  # they would follow the figure's edge down onto the caveat
+            figure.draw_without_rendering()
+            figure.set_layout_engine("none")
+            for legend in figure.legends:
+                legend.set_bbox_to_anchor(
+                    legend.get_bbox_to_anchor().transformed(figure.transFigure.inverted()), figure.transFigure
+                )
         if caveat:  # a figure travels without its page
             figure.text(1, 0, caveat, ha="right", va="top", fontsize=7, color="0.4")
         for marks in figure.findobj(Collection):
@@ -57,6 +67,8 @@ def write_page(
     The folder `figures` also gets each figure as a file with that ending, and its numbers as CSV.
     A `caveat` stands at the top of the page, and on each figure and its numbers.
     """
+    if path.suffix.lower() not in (".html", ".htm"):  # so that no slip replaces a table or campaign.yaml
+        raise InputError(f"{path}: this output is a web page. Give a name that ends in .html.")
 
     def embed(plot: Plot) -> str:
         svg = render(plot, "svg", caveat)
@@ -72,6 +84,7 @@ def write_page(
     loader = jinja2.FileSystemLoader(TEMPLATES / "report")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters.update(svg=embed, plain=plain, kind=lambda block: type(block).__name__)
+    pages.filters.update(page_rows=lambda rows: _WHOLE_ROWS if len(rows) <= _WHOLE_ROWS else _PAGE_ROWS)
     shown = [section for section in sections if section.blocks]
     texts = {"title": title, "subtitle": subtitle, "caveat": caveat}
-    write_whole(path, pages.get_template("page.html").render(sections=shown, page_rows=_PAGE_ROWS, **texts))
+    write_whole(path, pages.get_template("page.html").render(sections=shown, **texts))

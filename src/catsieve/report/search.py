@@ -64,12 +64,13 @@ def quality_blocks(ledger: Ledger, findings: Findings) -> list[Block]:
     zero_eV = np.array([lowest_eV[key] for key in tested.keys])
     return [
         Grid(
-            ["Model", "MAE, eV", "RMSE, eV", "Share within its 90% interval"],
+            ["Model", "MAE, eV", "RMSE, eV", "Within its 90% interval"],
             [
-                ("The surrogate", ours.mae, ours.rmse, ours.coverage90),
+                ("The surrogate", ours.mae, ours.rmse, f"{ours.coverage90:.0%}"),
                 ("No learning", baseline.mae, baseline.rmse, None),
             ],
-            f"{len(tested.keys):,} results, each predicted with its whole family (one cluster, or one metal) held out.",
+            f"{len(tested.keys):,} results, each predicted with its whole family (one cluster, or one metal) held out. "
+            "The errors include any offset of a whole group, such as an unseen metal's, which changes no ranking.",
         ),
         parity(
             tested.true_eV - zero_eV,

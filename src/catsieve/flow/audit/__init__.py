@@ -18,6 +18,8 @@ class Audit:
     findings: Sequence[Finding]
     unread: Sequence[str]
     """Why each other table in a folder was left out."""
+    caveats: dict[str, str]
+    """Of each Method that is not known to be DFT."""
 
 
 def audit(path: Path | str, progress: Progress = silent) -> Audit:
@@ -27,4 +29,5 @@ def audit(path: Path | str, progress: Progress = silent) -> Audit:
     for count, energies in enumerate(sets):
         progress("Checking the energies", count, len(sets))
         findings += [*shared_energies(energies), *repeated_structures(energies), *outliers_and_steps(energies)]
-    return Audit(sum(len(energies.keys) for energies in sets), findings, unread)
+    caveats = {energies.source: energies.caveat for energies in sets if energies.caveat}
+    return Audit(sum(len(energies.keys) for energies in sets), findings, unread, caveats)

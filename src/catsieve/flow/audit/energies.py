@@ -40,6 +40,7 @@ class Energies:
     places: Sequence[str]
     differences: str = ""
     """How this Method differs from the first of its campaign."""
+    caveat: str = ""
 
     @cached_property
     def by_key(self) -> dict[str, list[int]]:
@@ -97,6 +98,7 @@ def _of_campaign(path: Path) -> list[Energies]:
             rows_of[name],
             [entry.result.source for entry in entries],
             ledger.methods[next(iter(used))].describe(ledger.methods[name]),
+            ledger.methods[name].caveat,
         )
         for name, entries in used.items()
     ]

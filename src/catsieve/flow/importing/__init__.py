@@ -20,6 +20,8 @@ class Imported:
     """In the store already, or waiting."""
     rejected: int
     """Folders that gave no result."""
+    withdrawn: int
+    """Rows that a table had when it was last imported, and no longer has."""
     rejections: Sequence[Rejection]
     waiting: Sequence[Rejection]
     """Job folders that have not ended."""
@@ -68,5 +70,12 @@ def import_paths(
             if entry.result.id in tally.new and (cause := ledger.cause(entry)):
                 unused[cause] = unused.get(cause, 0) + 1
     return Imported(
-        len(tally.new), tally.skipped, len(tally.rejections), tally.rejections, tally.waiting, unused, dry_run
+        len(tally.new),
+        tally.skipped,
+        len(tally.rejections),
+        len(tally.withdrawn),
+        tally.rejections,
+        tally.waiting,
+        unused,
+        dry_run,
     )

@@ -16,6 +16,11 @@ class Rejection:
     reason: str
 
 
+def readable(text: str) -> str:
+    """Old archives have names that are not UTF-8, which neither JSON nor a page can hold."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def with_content_id(result: Result) -> Result:
     """The id of an import is a hash of what was calculated, so that a copy elsewhere is the same result."""
     structure = result.structure and (result.structure.numbers, result.structure.positions_A.round(5))
@@ -30,6 +35,7 @@ class Tally:
         self.stored = store.load()
         self.new: dict[str, Result] = {}
         self.skipped = 0
+        self.withdrawn: list[Result] = []
         self.rejections: list[Rejection] = []
         self.waiting: list[Rejection] = []
         self._store = store
@@ -41,6 +47,12 @@ class Tally:
         else:
             self.new[result.id] = result
             self._unsaved.append(result)
+
+    def withdraw(self, result: Result) -> None:
+        """The store only grows, so this adds a row that supersedes the result and has no energy."""
+        notice = Result(f"w{result.id}", "released", result.settings, source=result.source, supersedes=result.id)
+        self.withdrawn.append(notice)
+        self._unsaved.append(notice)
 
     def save(self) -> None:
         if self._unsaved and not self.dry_run:

@@ -8,7 +8,7 @@ from pathlib import Path
 from catsieve.campaign.folder import Campaign
 from catsieve.errors import CatsieveError
 from catsieve.flow.importing.journal import Journal, Visit
-from catsieve.flow.importing.tally import Rejection, Tally, with_content_id
+from catsieve.flow.importing.tally import Rejection, Tally, readable, with_content_id
 from catsieve.flow.importing.walk import JobFolder, walk
 from catsieve.flow.job import read_attempt
 from catsieve.flow.ledger import Ledger
@@ -28,7 +28,7 @@ def import_trees(campaign: Campaign, roots: Sequence[Path], tally: Tally, progre
     runs, jobs = [], []
 
     def reject(source: str, reason: str) -> None:
-        tally.rejections.append(Rejection(source, reason))
+        tally.rejections.append(Rejection(readable(source), readable(reason)))
         journal.note(source, Visit("", journal.visits.get(source, Visit()).result, reason))
 
     def save(merge: bool = False) -> None:
@@ -83,7 +83,7 @@ def _take_back(campaign: Campaign, paths: Sequence[str], tally: Tally, progress:
         elif returned.verdict == "skipped":
             tally.skipped += 1
             if read_attempt(Path(path)).id not in tally.stored:
-                tally.waiting.append(Rejection(path, returned.reason))
+                tally.waiting.append(Rejection(readable(path), readable(returned.reason)))
         yield path, returned.reason if returned.verdict == "rejected" else ""
     if not tally.dry_run:
         campaign.store.compact()
@@ -108,7 +108,7 @@ def _read(path: str) -> Result | str:
             return "no complete step"
         if run.positions_A is None:
             return "an energy without its geometry; it needs the OUTCAR, vasprun.xml or vaspout.h5 of the last step"
-        result = Result(id="", source=path, **facts_of(run))
+        result = Result(id="", source=readable(path), **facts_of(run))
     except (CatsieveError, OSError) as error:
         return str(error)
     except Exception as error:  # a fault of ours must cost one folder, not a night's import
