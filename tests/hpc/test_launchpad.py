@@ -93,7 +93,7 @@ def test_a_firework_stranded_in_a_locked_workflow_is_replaced(site, state):
     site.db.fireworks.update_many({}, {"$set": {"state": state}})
     site.db.workflows.update_many({}, {"$set": {"locked": True}})
     summary = site.once()
-    assert (summary.failed, summary.spent.core_hours) == (1, 0)
+    assert (summary.failed, summary.spent.core_hours) == (1, 6)
     assert [(one["state"], one["spec"]["_launch_dir"]) for one in site.db.fireworks.find()] == [
         ("READY", str(site.flight[0]))
     ]

@@ -133,7 +133,7 @@ def test_a_job_cancelled_while_waiting_is_replaced_after_some_patience_and_can_n
     site.configure(patience_seconds=0.05)
     time.sleep(0.05)
     summary = site.once()
-    assert (summary.failed, summary.running, summary.spent.core_hours) == (1, 2, 0)
+    assert (summary.failed, summary.running, summary.spent.core_hours) == (1, 2, 6)
     assert site.flight[-1] == folder.with_name("2")
     with pytest.raises(CatsieveError, match="has given it up"):
         run_here(folder)

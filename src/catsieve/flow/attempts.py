@@ -53,11 +53,8 @@ def in_flight(ledger: Ledger) -> list[Attempt]:
     return sorted(waiting.values(), key=lambda attempt: attempt.claimed_at_s)
 
 
-def close(campaign: Campaign, attempt: Attempt, status: Status, reason: str, held_cores: bool = True) -> Result:
-    """Store the end of an attempt whose job is gone. Its folder is read first, in case it finished.
-
-    `held_cores` is False for a job that is thought never to have left the queue; if so, it costs no core-hours.
-    """
+def close(campaign: Campaign, attempt: Attempt, status: Status, reason: str) -> Result:
+    """Store the end of an attempt whose job is gone. Its folder is read first, in case it finished."""
     folder, result = campaign.folder / attempt.source, None
     state = job.read_state(folder)
     if state is None or state.began_in(folder):  # the programs of a copied campaign are the original's
@@ -65,11 +62,9 @@ def close(campaign: Campaign, attempt: Attempt, status: Status, reason: str, hel
     if (folder / job.RECORD).exists() and (result := job.read_result(folder)) is None:
         pulse.give_up(folder, status, reason)
     if result is None:
-        begun = pulse.has_begun(folder)
-        status = "lost" if begun and status == "released" else status
+        status = "lost" if status == "released" and pulse.has_begun(folder) else status
         # Nobody saw how long a lost job ran, so it is charged all that it reserved.
-        in_full = status == "lost" and (begun or held_cores)
-        cost = attempt.reserved_core_hours if in_full else job.core_hours_held(folder, attempt)
+        cost = attempt.reserved_core_hours if status == "lost" else job.core_hours_held(folder, attempt)
         result = attempt.result(status, reason=reason, core_hours=cost, finished_at_s=time.time())
     campaign.store.add([result])
     return result

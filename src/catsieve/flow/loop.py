@@ -121,7 +121,7 @@ class _Loop:
         changed |= self._refresh()
         for one in gone:
             if one.attempt in self.flight:
-                attempts.close(self.campaign, one.attempt, one.status, one.reason, one.held_cores)
+                attempts.close(self.campaign, one.attempt, one.status, one.reason)
         changed |= bool(gone) and self._refresh()
         if changed:
             self.campaign.store.compact()

@@ -14,8 +14,6 @@ class Gone:
     attempt: Attempt
     status: Status
     reason: str
-    held_cores: bool = True
-    """False if, as far as the launcher knows, it never left the queue."""
 
 
 class Launcher(Protocol):

@@ -166,7 +166,7 @@ class LaunchPadLauncher:
         entry, queued = (entries or {}).get(attempt.id), (jobs or {}).get(self._name(attempt.id))
         submitted, begun = bool(ticket.queue_id or (entry and entry.in_queue)), pulse.has_begun(folder)
         if verdict := pulse.given_up(folder):
-            return self._give_up(Gone(attempt, *verdict, held_cores=False), jobs)
+            return self._give_up(Gone(attempt, *verdict), jobs)
         if not (begun or queued or submitted):
             if self._submits and jobs is not None:
                 return Gone(attempt, "released", "catsieve run was stopped before the queue had taken it")
@@ -186,7 +186,7 @@ class LaunchPadLauncher:
         if known != ticket:
             write_ticket(folder, ticket := replace(known, doubted_at_s=now_s))
         if doubt and now_s - ticket.doubted_at_s >= doubt.lasting_s:
-            return self._give_up(Gone(attempt, "lost", doubt.reason, doubt.held_cores), jobs)
+            return self._give_up(Gone(attempt, "lost", doubt.reason), jobs)
         return None
 
     def _give_up(self, gone: Gone, jobs: Mapping[str, Queued] | None) -> Gone:

@@ -36,7 +36,6 @@ class Doubt:
     reason: str
     lasting_s: float
     """How long it must last before the job is given up."""
-    held_cores: bool = True
 
 
 def doubt(folder: Path, signs: Signs, now_s: float, patience_s: float) -> Doubt | None:
@@ -44,16 +43,16 @@ def doubt(folder: Path, signs: Signs, now_s: float, patience_s: float) -> Doubt 
     if pulse.has_begun(folder):
         return _doubt_begun(folder, signs, pulse.silence_s(folder, now_s), patience_s)
     if signs.pad_state in ("DEFUSED", "ARCHIVED"):
-        return Doubt(_STRANDED[signs.pad_state], 0, held_cores=False)
+        return Doubt(_STRANDED[signs.pad_state], 0)
     if signs.queued and signs.queued.phase == "running":
         return Doubt("it held its cores without beginning; check pre_rocket", max(pulse.SILENCE_S, patience_s))
     if signs.queued and "requeued held" in signs.queued.why_waiting:
-        return Doubt("the queue failed to launch it", patience_s, held_cores=False)
+        return Doubt("the queue failed to launch it", patience_s)
     if signs.left_queue:
         why = "it left the queue without beginning: it was cancelled, or the queue's error file in its folder says why"
-        return Doubt(why, patience_s, held_cores=False)
+        return Doubt(why, patience_s)
     if not (signs.queued or signs.submitted) and signs.pad_state in _STRANDED:
-        return Doubt(_STRANDED[signs.pad_state], patience_s, held_cores=False)
+        return Doubt(_STRANDED[signs.pad_state], patience_s)
     return None
 
 
