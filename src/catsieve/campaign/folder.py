@@ -31,8 +31,8 @@ EngineConfig = Annotated[AseConfig | VaspConfig, Field(discriminator="kind")]
 class Budget(Section):
     """Limits on everything that the campaign has submitted. Imported results cost nothing."""
 
-    calculations: int | None = Field(None, ge=0)
-    core_hours: float | None = Field(None, ge=0)
+    calculations: int | None = Field(default=None, ge=0)
+    core_hours: float | None = Field(default=None, ge=0)
 
 
 class CampaignConfig(Section):

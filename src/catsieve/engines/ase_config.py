@@ -45,8 +45,8 @@ class AseConfig(Section):
     """A name from `NAMED`, or `module:callable`."""
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     fix_metals: bool | None = None
-    fmax_eV_per_A: float = Field(0.05, gt=0)
-    max_steps: int = Field(300, ge=1)
+    fmax_eV_per_A: float = Field(default=0.05, gt=0)
+    max_steps: int = Field(default=300, ge=1)
     dft: bool = False
     """Says that a `module:callable` is a DFT code, so that its results carry no caveat."""
 

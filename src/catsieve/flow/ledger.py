@@ -33,7 +33,7 @@ class Entry(Seen):
 
     @property
     def group(self) -> str | None:
-        return self.outcome and self.outcome.group
+        return self.outcome.group if self.outcome else None
 
 
 class Ledger:

@@ -25,7 +25,7 @@ class Outcomes:
             return None
         if result.structure is None:
             candidate = self._system.candidate(result.key)
-            return candidate and Outcome("as listed", candidate.key, candidate.group)
+            return Outcome("as listed", candidate.key, candidate.group) if candidate else None
         if result.id not in self._known:
             self._known[result.id] = self._system.identify(result.structure, result.moments_muB, result.key)
         return self._known[result.id]

@@ -57,7 +57,7 @@ def _without_suspects(data: Energies, labels: Mapping[str, Seen]) -> dict[str, S
         worst = np.flatnonzero(surprise > max(OUTLIER_SIGMAS, 0.7 * surprise.max()))
         if not 0 < len(worst) < len(sound) / 2:
             break
-        for index in worst:
+        for index in worst.tolist():
             del sound[tested.keys[index]]
     return sound
 

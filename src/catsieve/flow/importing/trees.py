@@ -95,7 +95,7 @@ def _read_all(paths: Sequence[str]) -> Iterable[Result | str]:
     import joblib
 
     pool = joblib.Parallel(min(joblib.cpu_count(), MOST_WORKERS), return_as="generator")
-    return pool(joblib.delayed(_read)(path) for path in paths)  # type: ignore[no-any-return]
+    return pool(joblib.delayed(_read)(path) for path in paths)
 
 
 def _read(path: str) -> Result | str:
