@@ -15,6 +15,7 @@ system:
 engine:
   kind: vasp
   command: mpirun -np {cores} vasp_std
+  # gamma_command: mpirun -np {cores} vasp_gam  # quicker for these jobs, if your site has it
 launcher:
   kind: local
   jobs: 4

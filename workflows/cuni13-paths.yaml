@@ -12,6 +12,7 @@ system:
 engine:
   kind: vasp  # without a licence: {kind: ase, calculator: xtb}, which is not DFT
   command: mpirun -np {cores} vasp_std
+  # gamma_command: mpirun -np {cores} vasp_gam  # quicker for these jobs, if your site has it
 
 launcher:
   kind: local  # or launchpad, or hand

@@ -7,6 +7,7 @@ system:
 engine:
   kind: vasp
   command: mpirun -np {cores} vasp_std
+  # gamma_command: mpirun -np {cores} vasp_gam  # quicker for these jobs, if your site has it
   tags: {}  # overrides of the preset, such as {NCORE: 4}
 
 launcher:

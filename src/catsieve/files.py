@@ -30,6 +30,9 @@ def write_whole(path: Path, content: bytes | str) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        error.filename = str(path)  # a full disk names no file, and any other error the hidden one
+        raise
     finally:
         partial.unlink(missing_ok=True)
     # The rename must reach the disk before a caller deletes what this file replaces.

@@ -100,7 +100,8 @@ class Method:
 
     def describe(self, other: Method) -> str:
         """How `other` differs from this Method, in words."""
-        return "; ".join(f"{name} {theirs}, not {ours}" for name, (ours, theirs) in self.differences(other).items())
+        pairs = self.differences(other).items()
+        return "; ".join(f"{name} {_in_words(theirs)}, not {_in_words(ours)}" for name, (ours, theirs) in pairs)
 
 
 def method_of(settings: Settings) -> Method:
@@ -185,6 +186,12 @@ def _unusual_parameters(tags: Mapping[str, Any]) -> str:
     digits = {tag: 6 if tag in _SOLVENT else 4 for tag in usual if isinstance(tags.get(tag), int | float)}
     values = {tag: round(float(tags[tag]), n) + 0.0 for tag, n in digits.items()}
     return ", ".join(f"{tag} = {value:g}" for tag, value in values.items() if value != round(usual[tag], digits[tag]))
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, list):
+        return f"({', '.join(map(_in_words, value))})"
+    return "none" if value is None else ("on" if value else "off") if isinstance(value, bool) else str(value)
 
 
 def _agree(trait: str, ours: Any, theirs: Any) -> bool:

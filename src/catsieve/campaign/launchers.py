@@ -8,10 +8,10 @@ from catsieve.config import Section, UserPath
 
 
 class Resources(Section):
-    jobs: int = Field(2, ge=1, le=10_000)
+    jobs: int = Field(default=2, ge=1, le=10_000)
     """How many are in flight at once."""
-    cores: int = Field(1, ge=1, le=1_000_000)
-    walltime_hours: float = Field(24.0, gt=0, le=100_000)
+    cores: int = Field(default=1, ge=1, le=1_000_000)
+    walltime_hours: float = Field(default=24.0, gt=0, le=100_000)
 
 
 class LocalConfig(Resources):
@@ -34,8 +34,8 @@ class LaunchPadConfig(Resources):
     """False leaves the workflows to the user's own `qlaunch` or `rlaunch`."""
     offline: bool = False
     """For compute nodes that cannot reach MongoDB."""
-    poll_seconds: float = Field(30.0, gt=0, le=86_400)
-    patience_seconds: float = Field(120.0, ge=0, le=86_400)
+    poll_seconds: float = Field(default=30.0, gt=0, le=86_400)
+    patience_seconds: float = Field(default=120.0, ge=0, le=86_400)
     """How long a job must seem gone before it is replaced. NFS can hide a finished job's files for a minute."""
 
 
