@@ -1,21 +1,16 @@
 """The `lab` commands."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from enum import StrEnum
 from math import isnan
 from pathlib import Path
 from statistics import fmean
-from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from catsieve.cli.output import AsJson, Seed, note, print_json, print_table, progress, say
 from catsieve.errors import InputError
-from catsieve.progress import Progress
 
 if TYPE_CHECKING:
     from catsieve.lab.models import Model
@@ -24,7 +19,6 @@ if TYPE_CHECKING:
 app = typer.Typer(help="From a spreadsheet of measured catalysts to the next ones to make.", no_args_is_help=True)
 
 PROBLEMS_SHOWN = 20
-QUIET_SECONDS = 5
 Kind = StrEnum("Kind", ["default", "paper"])
 Features = StrEnum("Features", ["naive", "explorative", "exploitative", "swed"])
 Unit = StrEnum("Unit", {"wt": "wt%", "mol": "mol%"})
@@ -56,22 +50,6 @@ DescriptorFile = Annotated[Path | None, _modelling("Your own table, with a row f
 Columns = Annotated[list[str] | None, _modelling("The descriptors to use, with commas between them.", "NAMES")]
 Minimise = Annotated[bool, typer.Option("--minimise/--maximise", "--minimize/--maximize", help="Which is better.")]
 SpaceFile = Annotated[Path | None, _limiting("A space file, or `rwgs`. Other options override it.", "FILE")]
-
-
-@contextmanager
-def _progress() -> Iterator[Progress]:
-    """The usual display. A log gets a line only for a new task, so a long task also reports its share done."""
-    said = monotonic()
-    with progress() as show:
-
-        def update(task: str, done: float, total: float | None) -> None:
-            nonlocal said
-            show(task, done, total)
-            if done and total and not sys.stderr.isatty() and monotonic() - said > QUIET_SECONDS:
-                said = monotonic()
-                note(f"{task}: {done / total:.0%}")
-
-        yield update
 
 
 def _open(given: dict[str, Any]) -> tuple["Sheet", "Model"]:
@@ -151,7 +129,7 @@ def train(
         check_output(output, TABLE_ENDINGS, sheet, predict, descriptors)
     read, regressor = _open(given)
     if predict:
-        with _progress() as update:
+        with progress() as update:
             predictions = training.predict(read, regressor, predict, update)
         _report(predictions.problems)
         rows = list(
@@ -170,7 +148,7 @@ def train(
             ]
             print_table(["row", "predicted", "sigma", "never measured"], shown)
         return
-    with _progress() as update:
+    with progress() as update:
         if forward:
             held_out = training.validate_forward(read, regressor, forward, update)
         else:
@@ -238,7 +216,7 @@ def suggest(
     note(f"Space: {grid.describe(read.unit)}: {grid.size:,} candidates.")
     for remark in regressor.chemistry.descriptors.check(sorted(set(grid.elements) - set(read.elements))):
         note(remark)
-    with _progress() as update:
+    with progress() as update:
         batch = suggesting.suggest(
             read, regressor, number, limits, minimise, values, groups, seed=seed, progress=update
         )
@@ -299,7 +277,7 @@ def explain(
     check_output(page, (".html", ".htm"), sheet, descriptors)
     limits = read_space(space)
     read, regressor = _open(given)
-    with _progress() as update:
+    with progress() as update:
         explanation = explaining.explain(read, regressor, limits, minimise, iteration, seed, update)
         update("Drawing", 0, None)
         write_explanation(page, explanation)
