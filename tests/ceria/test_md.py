@@ -67,7 +67,9 @@ def test_steps_without_moments_are_unknown_and_deep_polarons_are_named():
 @pytest.mark.parametrize("facet", ["100", "111", "110"])
 def test_the_upper_layers_are_found_upside_down_and_wrapped(facet):
     site = next(iter(standard_sites(slab_of(facet, (3, 3))).values()))
-    atoms = site.structure(45).to_atoms()[::-1]
+    atoms = site.structure(45).to_atoms()
+    atoms.positions[[4, 5, 12], 2] += (1.2, -0.6, 0.6)  # a hot surface
+    atoms = atoms[::-1]
     atoms.positions[:, 2] = 7 - atoms.positions[:, 2]
     atoms.wrap()
     structure = Structure.from_atoms(atoms)

@@ -117,6 +117,7 @@ def test_no_moments_is_unknown_and_vectors_count_by_length():
     [
         (108, (0, 0, 4), "desorbed", None),
         (108, (0, 0, 1.5), "site changed", None),
+        (108, (0, 0, -2.2), "site changed", None),
         (108, (1.9, 1.9, 0.5), "site changed", None),
         (50, (0, 0, 8), "reconstructed", None),
         (41, (-1.94, 1.94, 0), "site changed", "Pt-3O"),
@@ -133,6 +134,82 @@ def test_the_geometry_decides(atom, step_A, verdict, group):
         assert SYSTEM.identify(*ended(outcome.key), outcome.key).verdict == "as asked"
     else:
         assert outcome.key is None
+
+
+def ligands(structure):
+    """The atoms next to the metal, and the vectors to them."""
+    oxygen = np.flatnonzero(structure.numbers == 8)
+    bonds = structure.to_atoms().get_distances(-1, oxygen, mic=True, vector=True)
+    near = np.linalg.norm(bonds, axis=1) < 2.2
+    return oxygen[near], bonds[near]
+
+
+@given(seed=st.integers(0, 10**6))
+def test_a_surface_as_rough_and_noisy_as_dft_keeps_its_label(seed):
+    rng = np.random.default_rng(seed)
+    site = rng.choice(SYSTEM.space.sites)
+    key = State("Cu", site, tuple(rng.choice(18, 2, replace=False).tolist()), 1).key
+    structure, moments = ended(key)
+    bound, _ = ligands(structure)
+    for atom in np.setdiff1d(np.flatnonzero(np.isin(site.points, site.oxygen)), bound):
+        sideways = rng.uniform(0.3, 0.8) * np.exp(2j * np.pi * rng.random())
+        structure.positions_A[atom] += (sideways.real, sideways.imag, rng.uniform(-0.5, 0.2))
+    structure.positions_A[-1, 2] += rng.uniform(-0.9, 0.7)
+    moments *= rng.uniform(0.96, 1.08, len(moments)) * rng.choice([-1, 1], len(moments))
+    moments += rng.uniform(-0.03, 0.03, len(moments))
+    moments[-1], moments[bound] = -0.5, -0.4 / len(bound)
+    outcome = SYSTEM.identify(*disguised(structure, moments, rng)[:2], key)
+    assert (outcome.verdict, outcome.key) == ("as asked", key)
+
+
+@pytest.mark.parametrize("axis", [1, -1, np.array([0.6, 0, 0.8])])
+@pytest.mark.parametrize(
+    ("key", "metal_muB", "ligand_muB", "verdict"),
+    [
+        ("Pt_2O_100-3x3_Ce0.1_m2", 1.0, 0.38, "as asked"),
+        ("Pd_3O_100-3x3_Ce0.1_m2", 0.68, 0.29, "as asked"),
+        ("Ir_4O_100-3x3_Ce0.1.3.4_m3", 1.45, 0.28, "as asked"),
+        ("Ir_4O_100-3x3_Ce0.1.3.4_m1", 0.6, 0.1, "as asked"),
+        ("Co_3O_100-3x3_Ce0.1.3_m4", 2.65, 0.29, "as asked"),
+        ("Co_4O_100-3x3_Ce0.1.3_m2", 2.1, 0.04, "as asked"),
+        ("Ag_2O_100-3x3_Ce0.1_m1", 0.3, 0.31, "as asked"),
+        ("Ag_2O_100-3x3_Ce0.1_m1", 0.02, 0.45, "ambiguous"),
+        ("Pt_2O_100-3x3_Ce0.1_m2", 1.0, -0.38, "ambiguous"),
+        ("Co_2O_100-3x3_Ce0.1.3_m4", 2.5, 0.7, "ambiguous"),
+    ],
+)
+def test_ligands_share_the_metals_spin_but_hold_no_hole(key, metal_muB, ligand_muB, verdict, axis):
+    structure, moments = ended(key)
+    moments[-1], moments[ligands(structure)[0]] = metal_muB, ligand_muB
+    outcome = SYSTEM.identify(structure, np.multiply.outer(moments, axis), key)
+    assert (outcome.verdict, outcome.key) == (verdict, key if verdict == "as asked" else None)
+
+
+def test_a_metal_that_lets_go_of_two_ligands_keeps_its_pattern_and_says_so():
+    key = "Ag_4O_100-3x3_Ce0_m0"
+    structure, moments = ended(key)
+    bound, bonds = ligands(structure)
+    across = np.abs(bonds[:, 0]) > 1
+    structure.positions_A[bound[across]] += 0.3 * bonds[across]
+    outcome = SYSTEM.identify(structure, moments, key)
+    assert (outcome.verdict, outcome.key) == ("site changed", key)
+    assert "only 2 of the site's 4 oxygen" in outcome.detail
+
+
+def test_a_bent_pair_of_bonds_may_lean():
+    key = "Pt_2O_100-3x3_none_m0"
+    structure, moments = ended(key)
+    bound, bonds = ligands(structure)
+    structure.positions_A[bound] -= 0.2 * bonds
+    structure.positions_A[-1] += (1.1, 0, 0.5)
+    assert SYSTEM.identify(structure, moments, key).verdict == "as asked"
+
+
+def test_a_metal_over_a_ce_of_111_is_not_on_the_bridge():
+    structure, moments = ended("Pt_hollow_111-3x3_none_m0", system=SYSTEMS[3])
+    structure.positions_A[-1] = structure.positions_A[0] + (0, 0.3, 2.5)
+    outcome = SYSTEMS[3].identify(structure, moments)
+    assert (outcome.key, outcome.detail) == (None, "the metal lies over a Ce")
 
 
 @pytest.mark.parametrize("system", SYSTEMS)
@@ -153,10 +230,13 @@ def test_bulks_agree_with_ase_and_strangers_are_refused():
         assert shells[0] == pytest.approx(shells[1])
         assert SYSTEM.identify(Structure.from_atoms(theirs.repeat(2)), None).key == f"bulk_{metal}"
     assert SYSTEM.identify(Structure.from_atoms(bulk("CeO2", "fluorite", 5.4, cubic=True)), None).key == "bulk_CeO2"
+    assert SYSTEM.identify(Structure.from_atoms(bulk("Co", "fcc", 3.52)), None).key == "bulk_Co"
     whole = ended(KEY)[0].to_atoms()
     strangers = (
         fcc111("Pt", (2, 2, 4), vacuum=6),
         Atoms("Pt"),
+        bulk("Pt", cubic=True).repeat(2)[1:],
+        bulk("Pt", "bcc", 3.15),
         whole[:40] + whole[41:],
         whole + Atoms("H"),
         whole[:-1] + Atoms("H"),

@@ -40,7 +40,7 @@ class Bench:
         self.ledger = open_ledger(folder)
         self.campaign, self.system = self.ledger.campaign, self.ledger.campaign.system
 
-    def add(self, job, energy_eV, end=None, moments=(), scale=1.0, **settings):
+    def add(self, job, energy_eV, end=None, moments=(), scale=1.0, moved_A=0, **settings):
         job = Job(job, "search" if job.startswith("Co") else "reference") if isinstance(job, str) else job
         recipe = self.system.recipe(replace(job, key=end or job.key))
         seeds = [stage.moments_muB for stage in recipe.stages if stage.moments_muB is not None][-1].copy()
@@ -49,7 +49,7 @@ class Bench:
         number = len(self.ledger.entries)
         facts = {
             "energy_eV": energy_eV,
-            "structure": replace(built, positions_A=built.positions_A * scale, cell_A=built.cell_A * scale),
+            "structure": replace(built, positions_A=built.positions_A * scale + moved_A, cell_A=built.cell_A * scale),
             "moments_muB": seeds,
             "campaign_settings": self.campaign.settings,
             "source": f"runs/{number}",
@@ -173,6 +173,13 @@ def test_a_missing_or_unfit_reference_is_named_and_never_zero(tmp_path, cli):
     assert cli("states", tmp_path, "--table", tmp_path / "states.csv").code == 0
     table = read_table(tmp_path / "states.csv")
     assert [table.numbers(table.index(name))[0] for name in ("E_ads_eV", "N_O")] == pytest.approx([-1.5, 4])
+
+
+def test_a_winner_with_fewer_ligands_than_its_site_is_pointed_out(tmp_path):
+    bench, moved_A = Bench(tmp_path), np.zeros((109, 3))
+    moved_A[36, 1] = -0.7
+    bench.add(co("Ce0.1_m3"), -10, moved_A=moved_A)
+    assert "best state of Co-4O, the metal binds only 3 of the site's 4" in " ".join(states(tmp_path).warnings)
 
 
 def test_states_refuses_other_campaigns(tmp_path):

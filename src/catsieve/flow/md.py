@@ -197,5 +197,6 @@ def _upper_ce(structure: Structure, place: Path) -> dict[int, str]:
         raise InputError(f"{place} has no vacuum, and so no surface. `md` analyses a metal on a ceria slab.")
     depths_A = -heights_A[cerium] * np.sign(heights_A[~oxide].mean())
     order = np.argsort(depths_A)
-    layer = np.cumsum(np.diff(depths_A[order], prepend=depths_A.min()) > LAYER_GAP_A)
+    # The bottom layer is flat, so it gives the size of a layer however rough the hot surface is.
+    layer = np.arange(len(order)) // (depths_A > depths_A.max() - LAYER_GAP_A).sum()
     return {int(atom): LAYERS[at] for atom, at in sorted(zip(cerium[order], layer, strict=True)) if at < len(LAYERS)}

@@ -13,7 +13,7 @@ from catsieve.flow.planner import Plan, plan
 from catsieve.flow.prior import load_prior
 from catsieve.method import method_of
 from catsieve.progress import Progress, silent
-from catsieve.records import Attempt, Job, Pick, Result
+from catsieve.records import Attempt, Findings, Job, Pick, Result
 
 
 @dataclass(frozen=True)
@@ -68,21 +68,39 @@ def next_plan(
         if result.job not in pending
     ]
     pending += [pick.job for pick in owed]
-    room = max(n - len(owed), 0)
+    findings = ledger.findings()
+    obstacle = campaign.system.precondition(findings, ledger.methods[ledger.own])
+    room = 0 if obstacle else max(n - len(owed), 0)
     # A prior from a calculator takes minutes the first time, which only a pick is worth.
     prior = load_prior(ledger, calculate=room > 0, progress=progress)
-    planned = plan(campaign.system, ledger.findings(), pending, room, campaign.config.search, prior)
-    return replace(planned, picks=[*owed[:n], *planned.picks], stop=planned.stop or spent)
+    planned = plan(campaign.system, findings, pending, room, campaign.config.search, prior)
+    picks, stop = _held_up(obstacle, findings, pending) if obstacle else (planned.picks, planned.stop)
+    return replace(planned, picks=[*owed, *picks][:n], stop=stop or spent)
 
 
 def standing(ledger: Ledger, flight: Sequence[Attempt]) -> Plan:
     """A plan without picks: how sure each group is, and why the campaign has stopped, if it has."""
     cache = Cache(ledger.campaign.folder, "standing", Plan)
-    fingerprint = hashlib.sha256(f"{ledger.fingerprint}{[attempt.id for attempt in flight]}".encode()).hexdigest()
+    # A setting that the user writes out can lift a precondition, even at its default value.
+    given = sorted(ledger.campaign.config.system.model_fields_set)
+    fingerprint = hashlib.sha256(f"{ledger.fingerprint}{given}{[one.id for one in flight]}".encode()).hexdigest()
     if (known := cache.get(fingerprint)) is None:
         known = next_plan(ledger, flight, 0)
         cache.put(fingerprint, known)
     return known
+
+
+def _held_up(obstacle: Pick | str, findings: Findings, pending: Sequence[Job]) -> tuple[Sequence[Pick], str]:
+    """The picks and the reason to stop while a System's precondition is not met."""
+    if isinstance(obstacle, str):
+        # Another try of a failed job may yet remove the obstacle.
+        return [], "" if any(job in findings.tried for job in pending) else obstacle
+    needed = f"{obstacle.job.key} ({obstacle.reason})"
+    if obstacle.job in pending:
+        return [], f"The search waits for {needed}."
+    if obstacle.job in findings.tried:
+        return [], f"The search needs {needed}, but that job gave no usable result. See: catsieve status"
+    return [obstacle], ""
 
 
 def _pending(ledger: Ledger, flight: Sequence[Attempt]) -> list[Job]:

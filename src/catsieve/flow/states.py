@@ -11,16 +11,18 @@ from ase.units import kB
 from catsieve.errors import InputError
 from catsieve.flow.ledger import Ledger, open_ledger
 from catsieve.records import Findings, Job, Seen
-from catsieve.systems.ceria.bulks import bulk_metal, lattice_constant_A
+from catsieve.systems.ceria.bulks import bulk_metal
 from catsieve.systems.ceria.descriptors import descriptors
-from catsieve.systems.ceria.follow_ups import needs_own_lattice, slab_reference
-from catsieve.systems.ceria.keys import BULK_CERIA, bare_key, bulk_key, clean_key, known_state
+from catsieve.systems.ceria.follow_ups import slab_reference
+from catsieve.systems.ceria.identify import adsorption_of, loose_ligands
+from catsieve.systems.ceria.keys import bare_key, bulk_key, clean_key, known_state
+from catsieve.systems.ceria.lattice_constant import needs_own_lattice, relaxed_lattice_A, strain
+from catsieve.systems.ceria.locate import locate
 from catsieve.systems.ceria.stages import DENSE
 from catsieve.systems.ceria.system import Ceria
 from catsieve.tables import write_table
 
 TEMPERATURE_K = 600.0
-LATTICE_TOLERANCE_A = 0.01
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,8 @@ class _Analysis:
         order = dict.fromkeys([*self.system.groups(), *sorted(ranked)])
         groups = [self._group(name, ranked[name], temperature_K) for name in order if name in ranked]
         self._warn_of_lower_results({group.group: group.states[0].energy_eV for group in groups})
+        for group in groups:
+            self._warn_of_loose_ligands(group)
         costs = {
             self.space.site_name(site): self._reconstruction_eV(bare_key(site))
             for site in self.space.sites
@@ -232,18 +236,12 @@ class _Analysis:
         return _energy_eV(with_metal) - _energy_eV(bare) - bulk_eV
 
     def _lattice_A(self) -> float | None:
-        seen, used_A = self.findings.references.get(BULK_CERIA), self.system.config.lattice_A
-        if not (seen and seen.result.structure):
-            if needs_own_lattice(self.method):
-                self._warn(f"No bulk CeO₂ has yet confirmed the slabs' a = {used_A:g} Å under this functional and U.")
-            return None
-        lattice_A = lattice_constant_A(seen.result.structure)
-        if abs(lattice_A - used_A) > LATTICE_TOLERANCE_A:
-            self._warn(
-                f"The slabs are strained: they have a = {used_A:g} Å, but bulk CeO₂ has {lattice_A:.3f} Å with these "
-                f"settings. Set `lattice_A: {lattice_A:.3f}` in the system section."
-            )
-        return lattice_A
+        relaxed_A, used_A = relaxed_lattice_A(self.findings), self.system.config.lattice_A
+        if relaxed_A and (sentence := strain(used_A, relaxed_A)):
+            self._warn(sentence)
+        elif not relaxed_A and needs_own_lattice(self.method):
+            self._warn(f"No bulk CeO₂ has yet confirmed the slabs' a = {used_A:g} Å under this functional and U.")
+        return relaxed_A
 
     def _warn_of_missing(self, key: str, why: str = "") -> None:
         others = [entry for entry in self.ledger.entries if entry.found == key and entry.result.role != "refine"]
@@ -260,6 +258,12 @@ class _Analysis:
             if comparable and (below_eV := best_eV.get(entry.group or "", -np.inf) - _energy_eV(entry)) > 0:
                 where = f"{entry.result.source} lies {below_eV:.3f} eV below the best of {entry.group}"
                 self._warn(f"{where}, but {_fate(entry)}.")
+
+    def _warn_of_loose_ligands(self, group: Group) -> None:
+        structure = self.findings.labels[group.states[0].key].result.structure
+        located = structure and locate(self.space.slab, structure)
+        if located and (loose := loose_ligands(adsorption_of(located))):
+            self._warn(f"In the best state of {group.group}, {loose}.")
 
     def _warn(self, sentence: str) -> None:
         self.warnings[sentence] = None

@@ -3,11 +3,16 @@
 from math import cos, radians, sqrt
 
 import numpy as np
-from ase.data import atomic_numbers, reference_states
+from ase.data import atomic_numbers, chemical_symbols, reference_states
+from ase.neighborlist import neighbor_list
 
 from catsieve.records import Recipe, Stage, Structure
+from catsieve.systems.ceria.config import LATTICE_A
 from catsieve.systems.ceria.slabs import CE, O
 
+VOLUME_TOLERANCE = 0.2
+# In cube roots of the volume an atom: past the first shell of fcc and hcp, and past the second of bcc.
+SHELL = 1.36
 _FCC = (1 - np.eye(3)) / 2
 _MOMENTS_MUB = {"Co": (2, 2), "Ni": (1,), "Fe": (3,), "Cr": (1, -1)}
 
@@ -48,7 +53,32 @@ def bulk_ceria_recipe(lattice_A: float) -> Recipe:
 
 def lattice_constant_A(ceria: Structure) -> float:
     """The edge of the cube that holds 12 atoms."""
-    return float(abs(np.linalg.det(ceria.cell_A)) * 12 / len(ceria.numbers)) ** (1 / 3)
+    return float((12 * _atom_A3(ceria)) ** (1 / 3))
+
+
+def is_bulk_ceria(structure: Structure) -> bool:
+    """Slabs and clusters have far more volume an atom."""
+    numbers = structure.numbers
+    stoichiometric = len(numbers) == 3 * (numbers == CE).sum() == 1.5 * (numbers == O).sum()
+    return bool(stoichiometric and abs((lattice_constant_A(structure) / LATTICE_A) ** 3 - 1) < VOLUME_TOLERANCE)
+
+
+def is_bulk_metal(structure: Structure) -> bool:
+    """Whether it is one metal with its usual density and neighbours: no vacancy, and not bcc for fcc."""
+    number = structure.numbers[0]
+    usual = bulk_metal(chemical_symbols[number])
+    usual_A3 = _atom_A3(usual) if usual else reference_states[number]["a"] ** 3 / 58  # α-Mn
+    if (structure.numbers != number).any() or abs(_atom_A3(structure) / usual_A3 - 1) >= VOLUME_TOLERANCE:
+        return False
+    return usual is None or _coordinations(structure) == _coordinations(usual)
+
+
+def _atom_A3(crystal: Structure) -> float:
+    return float(abs(np.linalg.det(crystal.cell_A))) / len(crystal.numbers)
+
+
+def _coordinations(crystal: Structure) -> set[int]:
+    return set(np.bincount(neighbor_list("i", crystal.to_atoms(), SHELL * _atom_A3(crystal) ** (1 / 3))).tolist())
 
 
 def _crystal(numbers: list[int], fractions: list[tuple[float, ...]], cell_A: np.ndarray) -> Structure:

@@ -7,11 +7,11 @@ from catsieve.method import Method, method_of
 from catsieve.records import Findings, Job, Pick, Seen, Structure
 from catsieve.systems.ceria.bulks import bulk_metal
 from catsieve.systems.ceria.identify import in_order_of_its_key
-from catsieve.systems.ceria.keys import BULK_CERIA, bare_key, bulk_key, clean_key, known_state, state_of
+from catsieve.systems.ceria.keys import bare_key, bulk_key, clean_key, known_state, state_of
+from catsieve.systems.ceria.lattice_constant import BULK_PICK, needs_own_lattice, relaxed_lattice_A
 from catsieve.systems.ceria.space import Space
 from catsieve.systems.ceria.stages import DENSE, STRONGER
 
-U_EV = 4.5  # with PBE, what the default lattice constant belongs to
 # A relaxation runs downhill, so a start lies above where it ended. This far up, its population at 600 K is 0.3%.
 RETRY_WINDOW_EV = 0.3
 SPIN_WINDOW_EV = 0.5
@@ -30,15 +30,6 @@ def follow_ups(space: Space, findings: Findings, closed: Set[str]) -> list[Pick]
     waiting = {space.group(state.metal, state.site) for state in undecided if state}
     winners = [keys[0] for group, keys in ranked.items() if group not in waiting]
     return [*picks, *rivals, *_on_winners(space, findings, winners)]
-
-
-def needs_own_lattice(method: Method) -> bool:
-    """Whether this is DFT with another functional or U than the default lattice constant has."""
-    if method.traits["engine"] != "vasp":
-        return False
-    _, u_eV, j_eV, kind = method.hubbard.get("Ce", (0, 0, 0, 0))
-    beyond_gga = any(method.traits[trait] for trait in ("meta-GGA", "hybrid", "dispersion"))
-    return beyond_gga or (method.traits["functional"], round(u_eV - j_eV, 3), kind) != ("PE", U_EV, 2)
 
 
 def slab_reference(findings: Findings, key: str, method: Method) -> Seen | None:
@@ -66,8 +57,8 @@ def _method(findings: Findings) -> Method | None:
 def _references(space: Space, findings: Findings, ranked: dict[str, list[str]]) -> Iterator[Pick]:
     if (method := _method(findings)) is None:
         return
-    if needs_own_lattice(method) and BULK_CERIA not in findings.references:
-        yield Pick(Job(BULK_CERIA, "reference"), "the lattice constant under this functional and U")
+    if needs_own_lattice(method) and not relaxed_lattice_A(findings):
+        yield BULK_PICK
     states = [known_state(keys[0]) for keys in ranked.values()]
     slabs = {clean_key(space.slab): "the bare slab, for adsorption energies"} if states else {}
     for state in states if space.config.reconstructions else ():

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from ase.data import chemical_symbols, reference_states
+from ase.data import chemical_symbols
 
 from catsieve.records import Outcome, Structure
-from catsieve.systems.ceria.bulks import bulk_metal, lattice_constant_A
+from catsieve.systems.ceria.bulks import is_bulk_ceria, is_bulk_metal
 from catsieve.systems.ceria.config import LATTICE_A
 from catsieve.systems.ceria.keys import BULK_CERIA, State, bare_key, bulk_key, state_of
 from catsieve.systems.ceria.locate import Located, locate
@@ -20,14 +20,15 @@ from catsieve.systems.ceria.slabs import CE, O, Slab
 CE3_MOMENT_MUB = 0.8  # Geiger et al., npj Comput. Mater. 8, 171 (2022)
 CE4_MOMENT_MUB = 0.2
 O_MOMENT_MUB = 0.3
+# A ligand shares the metal's unpaired electrons. Above this it holds a hole of its own.
+LIGAND_MOMENT_MUB = 0.5
 # An electron shared by many Ce leaves each of them below the threshold of Ce⁴⁺.
 SPREAD_MOMENT_MUB = 0.7
-# Covalency keeps a metal's site moment below its number of unpaired electrons, by up to this much.
+# The moment of a metal and its ligands is below their number of unpaired electrons, by up to this much.
 COVALENCY_MUB = 1.3
 LIGAND_A = 2.4
 DESORBED_A = 3.0
 SIDEWAYS_A = 1.0
-BULK_VOLUME_TOLERANCE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,19 @@ def adsorption_of(located: Located) -> Adsorption:
         spot = min(slab.layout.metal, key=lambda spot: sideways_A(slab, place, spot).min())
         operations = operations_onto(slab, place, spot)
     return Adsorption(located, *site_with(slab, spot, located.oxygen, operations))
+
+
+def ligands_of(located: Located) -> np.ndarray:
+    """The oxygen atoms bound to the metal."""
+    return np.flatnonzero(_bonds_A(located) < LIGAND_A)
+
+
+def loose_ligands(adsorption: Adsorption) -> str:
+    """Says so where a metal of (100) binds only some of its site's oxygen, as Ag⁺ and Au⁺ do to be linear."""
+    site, bound = adsorption.site, len(ligands_of(adsorption.located))
+    if site.slab.layout.vacant and bound < len(site.ligands):
+        return f"the metal binds only {bound} of the site's {len(site.ligands)} oxygen within {LIGAND_A} Å"
+    return ""
 
 
 def reduced(structure: Structure, moments_muB: np.ndarray) -> np.ndarray:
@@ -86,7 +100,7 @@ def identify(
     site = adsorption.site
     if symbol:
         unlabelled = replace(unlabelled, group=group(symbol, site))
-        if fault := _off_site(structure, adsorption):
+        if fault := _off_site(adsorption):
             return replace(unlabelled, verdict=fault[0], detail=fault[1])
     if not known or moments_muB is None:
         return replace(
@@ -101,10 +115,13 @@ def identify(
     if len(polarons) > metal.most_polarons:
         detail = f"{len(polarons)} Ce³⁺, and {symbol} is searched up to {metal.most_polarons}"
         return replace(unlabelled, verdict="oxidation state changed", detail=detail)
-    spin = _spin(metal, len(polarons), sizes_muB(moments_muB)[located.metal].item())
+    shared_muB = moments_muB[located.metal] + moments_muB[ligands_of(located)].sum(0)
+    spin = _spin(metal, len(polarons), float(np.linalg.norm(shared_muB)))
     found = State(symbol, site, adsorption.polarons(polarons)[0], spin)
-    verdict = verdict_on(found, asked)
-    return replace(unlabelled, verdict=verdict, key=found.key, detail=f"{symbol} {len(polarons):+} on {site.name}")
+    verdict, detail = verdict_on(found, asked), f"{symbol} {len(polarons):+} on {site.name}"
+    if loose := loose_ligands(adsorption):
+        verdict, detail = "site changed" if start else verdict, f"{detail}, but {loose}"
+    return replace(unlabelled, verdict=verdict, key=found.key, detail=detail)
 
 
 def in_order_of_its_key(slab: Slab, structure: Structure, moments_muB: np.ndarray, vacuum_A: float) -> Structure:
@@ -147,20 +164,36 @@ def _spin(metal: Metal, polarons: int, moment_muB: float) -> int:
     return max((spin for spin in possible if spin - COVALENCY_MUB < moment_muB), default=possible[0])
 
 
-def _off_site(structure: Structure, adsorption: Adsorption) -> tuple[str, str] | None:
+def _bonds_A(located: Located) -> np.ndarray:
+    """From the metal to each atom; infinite for all but oxygen."""
+    slab = located.slab
+    if located.metal is None:
+        return np.full(len(located.points), np.inf)
+    oxygen = (located.points >= 0) & (slab.numbers[located.points] == O)
+    return np.where(oxygen, slab.distances_A(located.places[located.metal], located.places) * located.scale, np.inf)
+
+
+def _off_site(adsorption: Adsorption) -> tuple[str, str] | None:
     """The verdict and its reason where the metal is on no site."""
     located, site = adsorption.located, adsorption.site
     slab, place = site.slab, located.places[located.metal]
-    bonds_A = slab.distances_A(place, located.places[structure.numbers == O]) * located.scale
-    if bonds_A.min() > DESORBED_A:
-        return "desorbed", f"the nearest oxygen is {bonds_A.min():.1f} Å from the metal"
+    if (nearest_A := _bonds_A(located).min()) > DESORBED_A:
+        return "desorbed", f"the nearest oxygen is {nearest_A:.1f} Å from the metal"
     if place[2] < slab.places[0, 2] - SIDEWAYS_A:
         return "site changed", "the metal has sunk below the surface Ce"
+    # Only the sites of (100) are named by their ligands.
+    if slab.layout.vacant:
+        bound = set(slab.symmetry.images[adsorption.operations[0], located.points[ligands_of(located)]].tolist())
+        if foreign := bound - set(site.ligands):
+            return "site changed", f"the metal binds {len(foreign)} oxygen that are not of the site {site.name}"
+        if not bound or len(bound) < min(len(site.ligands), 2):
+            return "site changed", f"the metal binds {len(bound)} oxygen within {LIGAND_A} Å on the pattern {site.name}"
+        if len(bound) == len(site.ligands) > 1:
+            return None
     if (beside_A := sideways_A(slab, place, site.spot).min()) > SIDEWAYS_A:
         return "site changed", f"the metal lies {beside_A:.1f} Å beside the nearest site, {site.name}"
-    # Only the sites of (100) are named by their ligands.
-    if slab.layout.vacant and ((ligands := (bonds_A < LIGAND_A).sum()) != len(site.ligands) or not ligands):
-        return "site changed", f"the metal binds {ligands} oxygen within {LIGAND_A} Å on the pattern {site.name}"
+    if np.linalg.norm(slab.offsets_A(place, slab.places[: slab.surface_ce])[:, :2], axis=1).min() < beside_A:
+        return "site changed", "the metal lies over a Ce"
     return None
 
 
@@ -168,7 +201,12 @@ def _doubt(structure: Structure, moments_muB: np.ndarray, located: Located, pola
     """Why the moments name no state. Atoms are numbered from 1, as in VASP's outputs."""
     sizes = sizes_muB(moments_muB)
     others = (structure.numbers == CE) & (sizes < CE3_MOMENT_MUB)
-    for symbol, atoms, limit in (("Ce", others, CE4_MOMENT_MUB), ("O", structure.numbers == O, O_MOMENT_MUB)):
+    oxygen = structure.numbers == O
+    for atom in ligands_of(located):
+        # Covalency gives a ligand a part of the metal's moment: parallel to it, and not much larger.
+        parallel_muB = np.dot(moments_muB[atom], moments_muB[located.metal]) / (sizes[atom] or 1)
+        oxygen[atom] = sizes[atom] > min(2 * parallel_muB, LIGAND_MOMENT_MUB)
+    for symbol, atoms, limit in (("Ce", others, CE4_MOMENT_MUB), ("O", oxygen, O_MOMENT_MUB)):
         if sizes[worst := np.where(atoms, sizes, -1).argmax()] > limit:
             return f"{symbol} (atom {worst + 1}) has {sizes[worst]:.2f} μB"
     if (spread := np.linalg.norm(moments_muB[others].sum(0))) > SPREAD_MOMENT_MUB:
@@ -182,14 +220,8 @@ def _doubt(structure: Structure, moments_muB: np.ndarray, located: Located, pola
 
 
 def bulk_key_of(structure: Structure) -> str | None:
-    """The key of a bulk metal or of fluorite CeO₂. Slabs and clusters have far more volume an atom."""
-    numbers, volume = structure.numbers, abs(np.linalg.det(structure.cell_A))
-    if len(numbers) == 3 * (numbers == CE).sum() == 1.5 * (numbers == O).sum() > 0:
-        return BULK_CERIA if abs((lattice_constant_A(structure) / LATTICE_A) ** 3 - 1) < BULK_VOLUME_TOLERANCE else None
-    if len(set(numbers)) != 1 or (symbol := chemical_symbols[numbers[0]]) not in METALS:
-        return None
-    if usual := bulk_metal(symbol):
-        usual_A3 = abs(np.linalg.det(usual.cell_A)) / len(usual.numbers)
-    else:
-        usual_A3 = reference_states[numbers[0]]["a"] ** 3 / 58  # α-Mn
-    return bulk_key(symbol) if abs(volume / len(numbers) / usual_A3 - 1) < BULK_VOLUME_TOLERANCE else None
+    """The key of a bulk metal or of fluorite CeO₂."""
+    symbol = chemical_symbols[structure.numbers[0]]
+    if symbol in METALS and is_bulk_metal(structure):
+        return bulk_key(symbol)
+    return BULK_CERIA if is_bulk_ceria(structure) else None

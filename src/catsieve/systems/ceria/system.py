@@ -7,6 +7,7 @@ import numpy as np
 
 from catsieve.errors import InputError
 from catsieve.features import Features
+from catsieve.method import Method
 from catsieve.records import Candidate, Findings, Job, Outcome, Pick, Recipe, Structure
 from catsieve.systems.base import Pool, Score, System
 from catsieve.systems.ceria import stages
@@ -15,6 +16,7 @@ from catsieve.systems.ceria.config import CeriaConfig, Dynamics
 from catsieve.systems.ceria.follow_ups import follow_ups
 from catsieve.systems.ceria.identify import identify
 from catsieve.systems.ceria.keys import BULK_CERIA, State, bare_of, bulk_key, known_state, state_of
+from catsieve.systems.ceria.lattice_constant import precondition
 from catsieve.systems.ceria.metals import METALS
 from catsieve.systems.ceria.space import Space
 from catsieve.systems.ceria.surrogate import describe
@@ -90,6 +92,9 @@ class Ceria(System):
             if self.space.holds(best := known_state(keys[0])):
                 groups |= dict.fromkeys(self._moves(best), group)
         return Pool(list(groups), list(groups.values()))
+
+    def precondition(self, findings: Findings, method: Method) -> Pick | str | None:
+        return precondition(self.config, findings, method)
 
     def follow_ups(self, findings: Findings, closed: Set[str], score: Score | None = None) -> Sequence[Pick]:
         return follow_ups(self.space, findings, closed)
