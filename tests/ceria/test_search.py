@@ -11,6 +11,7 @@ from scipy.stats import spearmanr
 
 from catsieve.errors import InputError
 from catsieve.flow.ledger import open_ledger
+from catsieve.flow.proposal import propose
 from catsieve.flow.states import states
 from catsieve.learn import gp
 from catsieve.records import Job, Result
@@ -133,6 +134,26 @@ def test_another_functional_or_u_asks_for_its_lattice_constant(tmp_path, engine)
     assert "No bulk CeO₂ has yet confirmed" in states(bench.ledger).warnings[0]
     bench.add("bulk_CeO2", -24, scale=5.44 / 5.491)
     assert "Set `lattice_A: 5.440`" in states(bench.ledger).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("engine", "words"),
+    [
+        ({"tags": {"ISPIN": 1}}, "Remove ISPIN"),
+        ({"potentials": {"Ce": "Ce_3"}}, "The potential Ce_3"),
+        ({"kind": "ase", "calculator": "ceria-model"}, "MD needs VASP"),
+    ],
+)
+def test_settings_that_cannot_give_an_answer_get_no_job(tmp_path, engine, words):
+    Bench(tmp_path, engine, md={})
+    proposal = propose(tmp_path)
+    assert proposal.picks == [] and words in proposal.stop
+
+
+def test_a_users_nupdown_forces_no_polaron_on_the_bare_slab(tmp_path):
+    bench = Bench(tmp_path, {"tags": {"NUPDOWN": 2}})
+    for job in (Job(BARE, "reference"), Job(BARE, "refine", "kpoints-3x3x1")):
+        assert "NUPDOWN" not in bench.campaign.engine.settings(bench.system.recipe(job))["tags"]
 
 
 def test_windows_overlaps_and_populations(tmp_path, cli):

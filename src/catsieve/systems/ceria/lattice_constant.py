@@ -38,7 +38,7 @@ def strain(used_A: float, relaxed_A: float) -> str:
     )
 
 
-def precondition(config: CeriaConfig, findings: Findings, method: Method) -> Pick | str | None:
+def unconfirmed_lattice(config: CeriaConfig, findings: Findings, method: Method) -> Pick | str | None:
     """No slab is built on a lattice constant that neither the user nor a calculation has confirmed."""
     if "lattice_A" in config.model_fields_set or not needs_own_lattice(method):
         return None

@@ -44,17 +44,18 @@ def relaxation(job: Job, state: State, structure: Structure) -> tuple[Stage, ...
 
 
 def bare_relaxation(job: Job, structure: Structure) -> tuple[Stage, ...]:
-    return (Stage("relax", displacement_A=_rattle_A(job, structure), moments_muB=np.zeros(len(structure.numbers))),)
+    moments_muB = np.zeros(len(structure.numbers))
+    return (Stage("relax", displacement_A=_rattle_A(job, structure), moments_muB=moments_muB, tags={"NUPDOWN": None}),)
 
 
 def dense_check(state: State | None, structure: Structure) -> tuple[Stage, ...]:
     """The energy of a relaxed structure, or of the bare slab, at 3×3×1 k-points."""
-    free = Stage("release", "static", kpoints=(3, 3, 1))
+    free = Stage("release", "static", tags={"NUPDOWN": None}, kpoints=(3, 3, 1))
     if state is None:
         return (replace(free, moments_muB=np.zeros(len(structure.numbers))),)
     tags = {"NUPDOWN": len(state.polarons) + state.spin}
     hold = replace(free, name="hold", moments_muB=_moments_muB(state), tags=tags, counts=False)
-    return hold, replace(free, tags={"NUPDOWN": None}, carry=("WAVECAR",))
+    return hold, replace(free, carry=("WAVECAR",))
 
 
 def dynamics(state: State, md: Dynamics) -> tuple[Stage, ...]:

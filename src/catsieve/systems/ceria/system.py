@@ -16,7 +16,7 @@ from catsieve.systems.ceria.config import CeriaConfig, Dynamics
 from catsieve.systems.ceria.follow_ups import follow_ups
 from catsieve.systems.ceria.identify import identify
 from catsieve.systems.ceria.keys import BULK_CERIA, State, bare_of, bulk_key, known_state, state_of
-from catsieve.systems.ceria.lattice_constant import precondition
+from catsieve.systems.ceria.lattice_constant import unconfirmed_lattice
 from catsieve.systems.ceria.metals import METALS
 from catsieve.systems.ceria.space import Space
 from catsieve.systems.ceria.surrogate import describe
@@ -94,7 +94,13 @@ class Ceria(System):
         return Pool(list(groups), list(groups.values()))
 
     def precondition(self, findings: Findings, method: Method) -> Pick | str | None:
-        return precondition(self.config, findings, method)
+        if method.traits.get("spin") == "none":
+            return "With ISPIN = 1 no Ce can become Ce³⁺. Remove ISPIN from engine.tags."
+        if "Ce_3" in method.potentials.get("Ce", ""):
+            return "The potential Ce_3 makes every Ce a Ce³⁺, with no moment to read. Remove it from engine.potentials."
+        if self.config.md and method.traits["engine"] != "vasp":
+            return "MD needs VASP. Remove `md` from the system section, or set engine.kind to vasp."
+        return unconfirmed_lattice(self.config, findings, method)
 
     def follow_ups(self, findings: Findings, closed: Set[str], score: Score | None = None) -> Sequence[Pick]:
         return follow_ups(self.space, findings, closed)
