@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from catsieve.errors import InputError, nearest
-from catsieve.files import write_whole
+from catsieve.files import TABLE_ENDINGS, write_whole
 
 MAX_BYTES = 200_000_000  # of a text file, or of a workbook once unpacked
 MAX_ROWS = 1_000_000
@@ -284,7 +284,7 @@ def write_table(
     A CSV file takes the separator and the decimal mark of `like`.
     """
     path = Path(path)
-    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
+    if path.suffix.lower() not in TABLE_ENDINGS:
         raise InputError(f"Cannot write {path}. Give a name that ends in .csv, .tsv or .xlsx.")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from catsieve.cli.output import AsJson, Seed, note, print_json, print_table, progress, say
+from catsieve.files import PAGE_ENDINGS, check_output
 
 app = typer.Typer()
 
@@ -32,10 +33,9 @@ def equation(
 ) -> None:
     """Find a closed formula for one column of a table."""
     from catsieve.flow.equation import find_equation
-    from catsieve.lab.export import check_output
 
     if output:
-        check_output(output, (".html", ".htm"), table)
+        check_output(output, PAGE_ENDINGS, table)
     with progress() as update:
         found = find_equation(table, target, seconds, rounds, use or (), ignore or (), seed, workers or -1, update)
     for remark in found.notes + found.warnings + ["Stopped early: this is the best so far."] * found.interrupted:
@@ -77,12 +77,11 @@ def explain(
 ) -> None:
     """Compare interpretable models of one column of a table, and rank the other columns."""
     from catsieve.flow import equation as tables
-    from catsieve.lab.export import check_output
     from catsieve.report.interpretable import analysis_sections, score_grid
     from catsieve.report.page import write_page
 
     if output:
-        check_output(output, (".html", ".htm"), table)
+        check_output(output, PAGE_ENDINGS, table)
     with progress() as update:
         analysis = tables.explain(table, target, group, use or (), ignore or (), seed, workers or -1, update)
     for remark in analysis.notes:

@@ -11,6 +11,7 @@ import typer
 
 from catsieve.cli.output import AsJson, Seed, note, print_json, print_table, progress, say
 from catsieve.errors import InputError
+from catsieve.files import PAGE_ENDINGS, TABLE_ENDINGS, check_output
 
 if TYPE_CHECKING:
     from catsieve.lab.models import Model
@@ -121,7 +122,6 @@ def train(
     """Say how well the sheet can be predicted; or add `predicted` and `sigma` to another sheet's rows."""
     given = dict(locals())
     from catsieve.lab import train as training
-    from catsieve.lab.export import TABLE_ENDINGS, check_output
 
     if sum(map(bool, (predict, splits, forward))) > 1 or (output and not predict):
         raise InputError("Give only one of --predict, --splits and --forward, and -o only with --predict.")
@@ -202,7 +202,6 @@ def suggest(
     """Suggest a batch of promising catalysts, unlike each other and unlike the pending rows."""
     given = dict(locals())
     from catsieve.lab import suggest as suggesting
-    from catsieve.lab.export import TABLE_ENDINGS, check_output
     from catsieve.lab.space import Space, read_space
 
     if output:
@@ -269,12 +268,11 @@ def explain(
     """Write one HTML page: progress, accuracy, the features that matter, SHAP values and k-means groups."""
     given = dict(locals())
     from catsieve.lab import explain as explaining
-    from catsieve.lab.export import check_output
     from catsieve.lab.space import read_space
     from catsieve.report.lab import write_explanation
 
     page = output or Path(f"{sheet.stem}.html")
-    check_output(page, (".html", ".htm"), sheet, descriptors)
+    check_output(page, PAGE_ENDINGS, sheet, descriptors)
     limits = read_space(space)
     read, regressor = _open(given)
     with progress() as update:

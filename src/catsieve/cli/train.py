@@ -9,6 +9,7 @@ import typer
 from catsieve.cli.equation import Workers
 from catsieve.cli.output import AsJson, MethodName, Seed, note, number, print_json, print_table, progress, say
 from catsieve.errors import InputError
+from catsieve.files import PAGE_ENDINGS, TABLE_ENDINGS, check_output
 
 app = typer.Typer()
 SURPRISES_SHOWN = 10
@@ -44,14 +45,13 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Test the surrogate with whole clusters or metals held out, or predict the rows of a table."""
-    from catsieve.lab.export import TABLE_ENDINGS, check_output
 
     if protocol and (predict or folds != FOLDS):
         raise InputError("--protocol has its own splits and predicts no table. Leave out --predict and --folds.")
     if not protocol and (validate or references):
         raise InputError("--validate and --references belong to the published protocol. Add --protocol paper.")
     if output:
-        check_output(output, TABLE_ENDINGS if predict else (".html", ".htm"), source, predict)
+        check_output(output, TABLE_ENDINGS if predict else PAGE_ENDINGS, source, predict)
     if protocol:
         from catsieve.cli.protocol import show
         from catsieve.flow.protocols.paper import paper_protocol

@@ -117,7 +117,9 @@ def summarise(ledger: Ledger, method: str | None = None, stop: str = "") -> Camp
 
 def changed_settings(ledger: Ledger) -> list[str]:
     """A sentence for each Method that the campaign has paid for and has since been edited away from."""
-    earlier = Counter(entry.asked_under for entry in ledger.entries if entry.asked_under not in ("", ledger.own))
+    # A reference may go on serving the new Method.
+    asked = [entry.asked_under for entry in ledger.entries if entry.result.role != "reference"]
+    earlier = Counter(name for name in asked if name not in ("", ledger.own))
     return [
         f"The settings have changed, which starts another Method, {ledger.own}. {count} earlier results are kept "
         f"under {name} ({ledger.methods[ledger.own].describe(ledger.methods[name])}) and are not ranked with it."

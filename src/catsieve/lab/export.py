@@ -4,18 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from catsieve.errors import InputError
-from catsieve.files import WORKFLOWS, write_whole
+from catsieve.files import TABLE_ENDINGS, WORKFLOWS, check_output, write_whole
 from catsieve.tables import Table, fold, write_table
-
-TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
-
-
-def check_output(path: Path, endings: Sequence[str], *inputs: Path | None) -> None:
-    """Refuse, before any work is done, an output that cannot be written or would replace an input."""
-    if any(source and path.exists() and source.exists() and path.samefile(source) for source in inputs):
-        raise InputError(f"{path} is one of the inputs, and is never changed. Give the output another name.")
-    if path.suffix.lower() not in endings or not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}. Give a name ending in {' or '.join(endings)}, in a folder that exists.")
 
 
 def write_beside(path: Path, table: Table, added: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

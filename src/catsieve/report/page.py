@@ -11,7 +11,7 @@ from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 
 from catsieve.errors import InputError
-from catsieve.files import TEMPLATES, plain, write_whole
+from catsieve.files import PAGE_ENDINGS, TEMPLATES, plain, write_whole
 from catsieve.report.blocks import Plot, Section
 from catsieve.tables import write_table
 
@@ -67,7 +67,7 @@ def write_page(
     The folder `figures` also gets each figure as a file with that ending, and its numbers as CSV.
     A `caveat` stands at the top of the page, and on each figure and its numbers.
     """
-    if path.suffix.lower() not in (".html", ".htm"):  # so that no slip replaces a table or campaign.yaml
+    if path.suffix.lower() not in PAGE_ENDINGS:  # so that no slip replaces a table or campaign.yaml
         raise InputError(f"{path}: this output is a web page. Give a name that ends in .html.")
 
     def embed(plot: Plot) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from catsieve.campaign.folder import FILE_NAME
 from catsieve.errors import InputError
-from catsieve.flow.importing.tables import TABLE_ENDINGS
+from catsieve.flow.importing.tables import IMPORTED_ENDINGS
 from catsieve.flow.ledger import open_ledger
 from catsieve.systems.base import System
 from catsieve.systems.clusters.table import read_energy_table
@@ -63,7 +63,7 @@ def read_energies(path: Path) -> tuple[list[Energies], list[str]]:
     if not path.is_dir():
         return [_of_table(path)], []
     sets, unread = [], []
-    for table in sorted(file for file in path.iterdir() if file.suffix.lower() in TABLE_ENDINGS):
+    for table in sorted(file for file in path.iterdir() if file.suffix.lower() in IMPORTED_ENDINGS):
         try:
             sets.append(_of_table(table))
         except InputError as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from catsieve.campaign.folder import open_campaign
 from catsieve.errors import InputError
-from catsieve.flow.importing.tables import TABLE_ENDINGS, import_tables
+from catsieve.flow.importing.tables import IMPORTED_ENDINGS, import_tables
 from catsieve.flow.importing.tally import Rejection, Tally
 from catsieve.flow.importing.trees import import_trees
 from catsieve.flow.ledger import Ledger
@@ -46,7 +46,7 @@ def import_paths(
     for source in sources:
         if not source.exists():
             raise InputError(f"{source} does not exist. Give a VASP folder, a tree of them or an energy table.")
-    tables = [source for source in sources if source.suffix.lower() in TABLE_ENDINGS and not source.is_dir()]
+    tables = [source for source in sources if source.suffix.lower() in IMPORTED_ENDINGS and not source.is_dir()]
     if tables and not (method and method.strip()):
         raise InputError(
             f"{tables[0]} does not say how its energies were calculated. Name its Method with --method NAME, "

@@ -14,7 +14,7 @@ from catsieve.records import Result, Settings
 from catsieve.systems.clusters.system import ClusterSystem
 from catsieve.systems.clusters.table import read_energy_table
 
-TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+IMPORTED_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def import_tables(campaign: Campaign, paths: Sequence[Path], method: str, tally: Tally) -> None:
