@@ -15,7 +15,7 @@ from itertools import combinations
 import numpy as np
 
 from catsieve.campaign.search import SearchConfig
-from catsieve.flow.planner import plan
+from catsieve.flow.planning.planner import plan
 from catsieve.records import Findings, Job, Outcome, Result, Seen
 from catsieve.systems.ceria.config import MAX_POLARONS, CeriaConfig
 from catsieve.systems.ceria.identify import verdict_on

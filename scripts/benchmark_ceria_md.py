@@ -13,8 +13,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from catsieve.flow.ledger import open_ledger
 from catsieve.flow.loop import run
+from catsieve.flow.results.ledger import open_ledger
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from mock_vasp import COMMAND, make_library

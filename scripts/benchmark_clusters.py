@@ -14,7 +14,7 @@ import numpy as np
 from ase.calculators.emt import EMT
 
 from catsieve.campaign.search import SearchConfig
-from catsieve.flow.planner import plan
+from catsieve.flow.planning.planner import plan
 from catsieve.records import Findings, Job, Result, Seen
 from catsieve.systems.clusters.config import ClustersConfig, ShapeConfig
 from catsieve.systems.clusters.system import ClusterSystem

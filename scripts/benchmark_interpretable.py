@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.model_selection import KFold
 
 from catsieve.features import Factor, Term
-from catsieve.flow.equation import read_columns
+from catsieve.flow.analysis.equation import read_columns
 from catsieve.learn import gp
 from catsieve.learn.interpretable.protocol import standard_models
 from catsieve.learn.validation import Scores, fitted

@@ -17,8 +17,8 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVR
 
 from catsieve.cli.protocol import show
-from catsieve.flow.protocols.clusters import VALIDATION, Errors, Study
-from catsieve.flow.protocols.paper import paper_protocol
+from catsieve.flow.analysis.protocols.clusters import VALIDATION, Errors, Study
+from catsieve.flow.analysis.protocols.paper import paper_protocol
 from catsieve.learn.grids.search import GRIDS, predict_grid
 from catsieve.systems.clusters.paper import descriptors
 from catsieve.systems.clusters.table import read_energy_table

@@ -20,10 +20,10 @@ import numpy as np
 from search_peers import BATCH, PEERS, Peer
 
 from catsieve.campaign.search import SearchConfig
-from catsieve.flow.planner import plan
-from catsieve.flow.replay import Replayer
-from catsieve.flow.surrogate import held_out
-from catsieve.flow.table_rows import findings_in
+from catsieve.flow.planning.planner import plan
+from catsieve.flow.planning.replay import Replayer
+from catsieve.flow.planning.surrogate import held_out
+from catsieve.flow.planning.table_rows import findings_in
 from catsieve.learn.validation import Scores
 from catsieve.records import Findings, Job, Outcome, Result, Seen
 from catsieve.systems.clusters.config import ClustersConfig

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from catsieve.flow.replay import Replayer
+from catsieve.flow.planning.replay import Replayer
 from catsieve.learn.improvement import expected_improvement
 
 Model = Callable[[np.ndarray, np.ndarray, np.ndarray, int], tuple[np.ndarray, np.ndarray]]

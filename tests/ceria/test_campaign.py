@@ -9,10 +9,10 @@ import pytest
 from ase.io import read, write
 from mock_vasp import COMMAND, make_library
 
-from catsieve.flow.ledger import open_ledger
+from catsieve.flow.analysis.md import analyse_md
+from catsieve.flow.analysis.states import states
 from catsieve.flow.loop import run
-from catsieve.flow.md import analyse_md
-from catsieve.flow.states import states
+from catsieve.flow.results.ledger import open_ledger
 from catsieve.report.campaign import write_report
 from catsieve.systems.ceria.keys import known_state
 from catsieve.systems.ceria.model import Model

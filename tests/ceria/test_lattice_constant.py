@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 from mock_vasp import COMMAND, make_library
 
-from catsieve.flow import attempts
-from catsieve.flow.ledger import open_ledger
+from catsieve.flow.analysis.states import states
+from catsieve.flow.jobs import attempts
 from catsieve.flow.loop import run
-from catsieve.flow.proposal import next_plan, propose
-from catsieve.flow.states import states
-from catsieve.flow.status import status
+from catsieve.flow.planning.proposal import next_plan, propose
+from catsieve.flow.results.ledger import open_ledger
+from catsieve.flow.results.status import status
 from catsieve.records import Job, Result
 
 BULK = Job("bulk_CeO2", "reference")

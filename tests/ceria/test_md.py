@@ -13,8 +13,8 @@ from ase.io import write
 from mock_vasp import COMMAND, make_library
 
 from catsieve.errors import InputError
-from catsieve.flow.md import Episode, Lifetimes, analyse, analyse_md
-from catsieve.flow.trajectory import Trajectory, read_trajectory
+from catsieve.flow.analysis.md import Episode, Lifetimes, analyse, analyse_md
+from catsieve.flow.analysis.trajectory import Trajectory, read_trajectory
 from catsieve.records import Structure
 from catsieve.systems.ceria.sites import standard_sites
 from catsieve.systems.ceria.slabs import slab_of

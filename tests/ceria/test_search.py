@@ -10,9 +10,9 @@ import pytest
 from scipy.stats import spearmanr
 
 from catsieve.errors import InputError
-from catsieve.flow.ledger import open_ledger
-from catsieve.flow.proposal import propose
-from catsieve.flow.states import states
+from catsieve.flow.analysis.states import states
+from catsieve.flow.planning.proposal import propose
+from catsieve.flow.results.ledger import open_ledger
 from catsieve.learn import gp
 from catsieve.records import Job, Result
 from catsieve.systems.ceria.keys import known_state

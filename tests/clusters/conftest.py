@@ -3,9 +3,9 @@ import json
 import pytest
 
 from catsieve.campaign.folder import open_campaign
-from catsieve.flow import attempts, job
-from catsieve.flow.ledger import open_ledger
-from catsieve.flow.proposal import next_plan
+from catsieve.flow.jobs import attempts, job
+from catsieve.flow.planning.proposal import next_plan
+from catsieve.flow.results.ledger import open_ledger
 from catsieve.records import Result
 from catsieve.systems.clusters.config import ClustersConfig
 from catsieve.systems.clusters.table import read_energy_table

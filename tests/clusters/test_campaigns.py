@@ -9,8 +9,8 @@ from ase.calculators.emt import EMT
 from catsieve.campaign.folder import init, open_campaign
 from catsieve.campaign.search import SearchConfig
 from catsieve.errors import InputError
-from catsieve.flow.planner import plan
-from catsieve.flow.reactions import paths
+from catsieve.flow.analysis.reactions import paths
+from catsieve.flow.planning.planner import plan
 from catsieve.records import Findings, Job, Outcome, Result, Seen
 from catsieve.report.clusters import sections
 from catsieve.systems.clusters import system as system_module

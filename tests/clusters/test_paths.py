@@ -4,10 +4,10 @@ from ase import units
 from ase.build import molecule
 from scipy.optimize import linprog
 
-from catsieve.flow.ledger import open_ledger
-from catsieve.flow.mixing import above_hull
-from catsieve.flow.reactions import paths
-from catsieve.flow.species import SpeciesEnergies
+from catsieve.flow.analysis.mixing import above_hull
+from catsieve.flow.analysis.reactions import paths
+from catsieve.flow.analysis.species import SpeciesEnergies
+from catsieve.flow.results.ledger import open_ledger
 from catsieve.records import Findings, Job, Outcome, Result, Seen, Structure
 from catsieve.report.clusters import sections
 from catsieve.report.page import write_page

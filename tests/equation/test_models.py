@@ -5,8 +5,8 @@ from sklearn.linear_model import ElasticNet
 from sklearn.model_selection import KFold, cross_val_predict
 
 from catsieve.errors import InputError
-from catsieve.flow.equation import read_columns
-from catsieve.flow.protocols.ceria import paper_protocol
+from catsieve.flow.analysis.equation import read_columns
+from catsieve.flow.analysis.protocols.ceria import paper_protocol
 from catsieve.learn.interpretable import protocol, published
 from catsieve.learn.interpretable.elastic import L1_RATIO, SecondaryFeatures, SecondaryNet
 from catsieve.learn.interpretable.forest import SelectedForest

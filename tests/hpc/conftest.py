@@ -8,11 +8,11 @@ import pytest
 from stub_cluster.fixtures import mongod, queue  # noqa: F401
 from toy import write_campaign
 
-from catsieve.flow import job, pulse
-from catsieve.flow.attempts import in_flight
-from catsieve.flow.ledger import open_ledger
+from catsieve.flow.jobs import job, pulse
+from catsieve.flow.jobs.attempts import in_flight
+from catsieve.flow.jobs.processes import Process
 from catsieve.flow.loop import run
-from catsieve.flow.processes import Process
+from catsieve.flow.results.ledger import open_ledger
 
 
 class Site:

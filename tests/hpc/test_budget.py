@@ -5,12 +5,12 @@ import random
 import pytest
 from toy import write_campaign
 
-from catsieve.flow import job, pulse
-from catsieve.flow.by_hand import write_jobs
-from catsieve.flow.firetasks import run_here
+from catsieve.flow.jobs import job, pulse
+from catsieve.flow.jobs.by_hand import write_jobs
+from catsieve.flow.jobs.firetasks import run_here
+from catsieve.flow.jobs.returned import release
 from catsieve.flow.loop import run
-from catsieve.flow.returned import release
-from catsieve.flow.status import status
+from catsieve.flow.results.status import status
 
 EACH = 4 * 1.5
 

@@ -11,13 +11,13 @@ import mock_vasp
 import pytest
 from toy import write_campaign
 
-from catsieve.flow import job, pulse
-from catsieve.flow.by_hand import run_job, write_jobs
+from catsieve.flow.jobs import job, pulse
+from catsieve.flow.jobs.by_hand import run_job, write_jobs
+from catsieve.flow.jobs.processes import Process
+from catsieve.flow.jobs.returned import release, take_back
 from catsieve.flow.lease import lease
-from catsieve.flow.ledger import open_ledger
-from catsieve.flow.processes import Process
-from catsieve.flow.returned import release, take_back
-from catsieve.flow.status import status
+from catsieve.flow.results.ledger import open_ledger
+from catsieve.flow.results.status import status
 
 
 def vasp_campaign(folder, budget=None, **launcher):

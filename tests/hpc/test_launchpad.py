@@ -10,8 +10,8 @@ from stub_cluster import Mongod
 from toy import CATSIEVE
 
 from catsieve.errors import CatsieveError
-from catsieve.flow import attempts, job
-from catsieve.flow.firetasks import Calculate, run_here
+from catsieve.flow.jobs import attempts, job
+from catsieve.flow.jobs.firetasks import Calculate, run_here
 from catsieve.flow.launchers import launchpad, pad, scheduler
 from catsieve.flow.loop import run
 

@@ -12,10 +12,10 @@ import pytest
 from toy import until
 
 from catsieve.errors import CatsieveError
-from catsieve.flow import job, pulse
-from catsieve.flow.firetasks import run_here
+from catsieve.flow.jobs import job, pulse
+from catsieve.flow.jobs.firetasks import run_here
 from catsieve.flow.loop import run
-from catsieve.flow.status import status
+from catsieve.flow.results.status import status
 
 
 def directives(queued):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from toy import write_campaign
 
-from catsieve.flow import attempts
-from catsieve.flow.ledger import open_ledger
+from catsieve.flow.jobs import attempts
+from catsieve.flow.results.ledger import open_ledger
 from catsieve.flow.trouble import why_give_up
 from catsieve.records import Job, Pick
 

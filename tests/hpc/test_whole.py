@@ -8,8 +8,8 @@ from pathlib import Path
 
 import mock_vasp
 
-from catsieve.flow.ledger import open_ledger
-from catsieve.flow.status import status
+from catsieve.flow.results.ledger import open_ledger
+from catsieve.flow.results.status import status
 
 ROOT = Path(__file__).parents[2]
 

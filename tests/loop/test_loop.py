@@ -10,9 +10,9 @@ import pytest
 from toy import CATSIEVE, until, write_campaign
 
 from catsieve.errors import CatsieveError
-from catsieve.flow.ledger import open_ledger
 from catsieve.flow.loop import run
-from catsieve.flow.status import status
+from catsieve.flow.results.ledger import open_ledger
+from catsieve.flow.results.status import status
 
 
 def stored(folder):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from catsieve.flow.analysis.protocols import ceria
 from catsieve.flow.loop import run
-from catsieve.flow.protocols import ceria
 from catsieve.learn.interpretable import protocol, published
 from catsieve.systems.ceria.keys import known_state
 from catsieve.systems.ceria.model import Model

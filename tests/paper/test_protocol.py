@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from catsieve.errors import InputError
-from catsieve.flow.protocols import clusters
-from catsieve.flow.protocols.cluster_targets import LESS_HYDROGEN, MIXING, targets
-from catsieve.flow.protocols.paper import paper_protocol
+from catsieve.flow.analysis.protocols import clusters
+from catsieve.flow.analysis.protocols.cluster_targets import LESS_HYDROGEN, MIXING, targets
+from catsieve.flow.analysis.protocols.paper import paper_protocol
 from catsieve.learn.grids.search import GRIDS
 from catsieve.systems.clusters.table import read_energy_table
 from catsieve.tables import write_table

@@ -6,12 +6,12 @@ import pytest
 
 from catsieve.campaign.search import SearchConfig
 from catsieve.errors import InputError
-from catsieve.flow.ledger import open_ledger
-from catsieve.flow.prior import load_prior
-from catsieve.flow.replay import Replayer
-from catsieve.flow.surrogate import held_out
-from catsieve.flow.table_rows import findings_in
-from catsieve.flow.train import validate
+from catsieve.flow.planning.prior import load_prior
+from catsieve.flow.planning.replay import Replayer
+from catsieve.flow.planning.surrogate import HeldOut, held_out
+from catsieve.flow.planning.table_rows import findings_in
+from catsieve.flow.planning.train import validate
+from catsieve.flow.results.ledger import open_ledger
 from catsieve.records import Findings
 from catsieve.systems.clusters.config import ClustersConfig
 from catsieve.tables import read_table, write_table
@@ -158,7 +158,7 @@ def test_a_calculator_prior_is_calculated_once(tmp_path, monkeypatch):
     folder = campaign(tmp_path, "{calculator: emt}")
     assert load_prior(open_ledger(folder), calculate=False) is None
     assert load_prior(open_ledger(folder)).source == "emt"
-    monkeypatch.setattr("catsieve.flow.prior._single_point_eV", None)
+    monkeypatch.setattr("catsieve.flow.planning.prior._single_point_eV", None)
     assert load_prior(open_ledger(folder), calculate=False).source == "emt"
 
 
@@ -189,5 +189,11 @@ def test_a_wrong_prior_is_refused(tmp_path, prior, message):
 
 
 def test_the_planner_loads_neither_scikit_learn_nor_pymatgen():
-    code = "import sys, catsieve.flow.planner, catsieve.flow.prior; print({'sklearn', 'pymatgen'} & set(sys.modules))"
+    code = "import sys, catsieve.flow.planning.proposal; print({'sklearn', 'pymatgen'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_the_error_within_groups_ignores_offsets_and_lone_structures():
+    predicted_eV = np.array([5.1, 4.9, -3.0, -3.0, 40.0])
+    tested = HeldOut(list("abcde"), np.zeros(5), predicted_eV, np.ones(5), np.zeros(5), 2, np.array([0, 0, 1, 1, 2]))
+    assert tested.within_groups_eV(predicted_eV) == pytest.approx(0.05)

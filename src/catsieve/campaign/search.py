@@ -42,6 +42,8 @@ class PriorConfig(Section):
 
 
 class SearchConfig(Section):
+    """How the planner searches, and when it stops."""
+
     seed: int = Field(default=0, ge=0)
     tolerance_eV: float = Field(default=0.05, gt=0)
     """A structure this close to its group's minimum counts as the minimum."""

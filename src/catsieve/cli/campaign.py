@@ -8,7 +8,7 @@ import typer
 from catsieve.cli.output import AsJson, Folder, MethodName, note, number, print_json, print_table, progress, say
 
 if TYPE_CHECKING:
-    from catsieve.flow.status import CampaignStatus
+    from catsieve.flow.results.status import CampaignStatus
 
 app = typer.Typer()
 
@@ -59,7 +59,7 @@ def space(
     as_json: AsJson = False,
 ) -> None:
     """Count the candidates and groups."""
-    from catsieve.flow.space import space
+    from catsieve.flow.planning.space import space
 
     found = space(folder, listed)
     if as_json:
@@ -90,15 +90,17 @@ def run(
 @app.command()
 def status(folder: Folder, method: MethodName = None, as_json: AsJson = False) -> None:
     """Show each group's best structure, how sure it is, the spend and the failures."""
-    from catsieve.flow.status import status
+    from catsieve.flow.results.status import status
 
-    _print_status(status(folder, method), as_json)
+    with progress() as show:
+        summary = status(folder, method, show)
+    _print_status(summary, as_json)
 
 
 @app.command()
 def why(folder: Folder, key: Annotated[str, typer.Argument(metavar="KEY")], as_json: AsJson = False) -> None:
     """Tell one structure's whole story."""
-    from catsieve.flow.story import why
+    from catsieve.flow.results.story import why
 
     story = why(folder, key)
     if as_json:

@@ -20,8 +20,8 @@ def states(
     as_json: AsJson = False,
 ) -> None:
     """Adsorption energies and oxidation states of a ceria campaign."""
-    from catsieve.flow import states as analysis
-    from catsieve.flow.ledger import open_ledger
+    from catsieve.flow.analysis import states as analysis
+    from catsieve.flow.results.ledger import open_ledger
 
     ledger = open_ledger(folder)
     found = analysis.states(ledger, temperature, method)
@@ -80,7 +80,7 @@ def md(
     as_json: AsJson = False,
 ) -> None:
     """A metal's oxidation state and the Ce3+ through an MD run on ceria."""
-    from catsieve.flow.md import LASTING_FS, analyse_md
+    from catsieve.flow.analysis.md import LASTING_FS, analyse_md
 
     if report and (report.suffix.lower() != ".html" or not report.parent.is_dir()):
         raise InputError(f"Cannot write {report}. Give a name that ends in .html, in a folder that exists.")

@@ -9,8 +9,8 @@ import typer
 from catsieve.cli.output import AsJson, Folder, MethodName, note, number, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from catsieve.flow.mixing import Mixing
-    from catsieve.flow.reactions import Paths
+    from catsieve.flow.analysis.mixing import Mixing
+    from catsieve.flow.analysis.reactions import Paths
 
 app = typer.Typer()
 
@@ -33,7 +33,7 @@ def paths(
     as_json: AsJson = False,
 ) -> None:
     """Reaction paths: each step's energy, the limiting potential and the preferred path."""
-    from catsieve.flow import reactions
+    from catsieve.flow.analysis import reactions
 
     found = reactions.paths(folder, potential, method, envelope, electronic)
     _draw(found, output)
@@ -59,7 +59,7 @@ def paths(
 @app.command()
 def mixing(folder: Folder, method: MethodName = None, output: Page = None, as_json: AsJson = False) -> None:
     """Mixing energies of each group's best structure, and their convex hull."""
-    from catsieve.flow import mixing
+    from catsieve.flow.analysis import mixing
 
     found = mixing.mixing(folder, method)
     _draw(found, output)

@@ -54,7 +54,7 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List every result, and every folder that an import rejected."""
-    from catsieve.flow.listing import rejections, results
+    from catsieve.flow.results.listing import rejections, results
 
     rows, rejected = [row for row in results(folder) if row.not_a_label or not unused], rejections(folder)
     if as_json:

@@ -28,11 +28,11 @@ def propose(
     """Show the next picks, and why."""
     with progress() as show:
         if write:
-            from catsieve.flow.by_hand import write_jobs
+            from catsieve.flow.jobs.by_hand import write_jobs
 
             proposal = write_jobs(folder, write, n, show)
         else:
-            from catsieve.flow.proposal import propose
+            from catsieve.flow.planning.proposal import propose
 
             proposal = propose(folder, n, show)
     if as_json:
@@ -52,7 +52,7 @@ def job(
     as_json: AsJson = False,
 ) -> None:
     """Run all stages of one job folder here, with no database. Exits with 1 if the calculation fails."""
-    from catsieve.flow.by_hand import run_job
+    from catsieve.flow.jobs.by_hand import run_job
 
     with progress() as show:
         show(f"Running {folder}", 0, None)
@@ -75,7 +75,7 @@ def release(
     as_json: AsJson = False,
 ) -> None:
     """Give up jobs in flight, and cancel them in the queue."""
-    from catsieve.flow.returned import release
+    from catsieve.flow.jobs.returned import release
 
     with progress() as show:
         ends = release(folder, names or (), everything, show)

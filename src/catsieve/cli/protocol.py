@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from catsieve.cli.output import note, number, print_json, print_table, say
-from catsieve.flow.protocols.clusters import Study
-from catsieve.flow.protocols.paper import Replication
+from catsieve.flow.analysis.protocols.clusters import Study
+from catsieve.flow.analysis.protocols.paper import Replication
 from catsieve.report.blocks import Text
 from catsieve.report.page import write_page
 from catsieve.report.protocol import sections, summary

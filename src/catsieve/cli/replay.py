@@ -7,6 +7,7 @@ import typer
 
 from catsieve.cli.output import AsJson, Seed, note, number, print_json, print_table, progress, say
 from catsieve.errors import InputError
+from catsieve.files import PAGE_ENDINGS, check_output
 
 app = typer.Typer()
 
@@ -31,13 +32,12 @@ def replay(
 ) -> None:
     """Search a table of known energies with the real planner, and compare it with random picks."""
     from catsieve.campaign.search import SearchConfig
-    from catsieve.flow import replay as flow
-    from catsieve.lab.export import check_output
+    from catsieve.flow.planning import replay as flow
 
     if not 0 < confidence < 1 or not 0 < tolerance < 100:
         raise InputError("Give --confidence between 0 and 1, such as 0.95, and --tolerance in eV, such as 0.05.")
     if output:
-        check_output(output, (".html", ".htm"), table)
+        check_output(output, PAGE_ENDINGS, table)
     search = SearchConfig(seed=seed, stop=stop, tolerance_eV=tolerance, confidence=confidence)
     with progress() as update:
         replayed = flow.replay(table, search, batch, max_calculations, prior, barrier, update)

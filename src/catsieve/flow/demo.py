@@ -6,7 +6,7 @@ from catsieve.campaign.folder import FILE_NAME, folder_of, init
 from catsieve.errors import InputError
 from catsieve.files import WORKFLOWS
 from catsieve.flow.loop import run
-from catsieve.flow.status import CampaignStatus
+from catsieve.flow.results.status import CampaignStatus
 from catsieve.progress import Progress, silent
 
 

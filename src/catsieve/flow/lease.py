@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 
 from catsieve.errors import CatsieveError
 from catsieve.files import write_whole
-from catsieve.flow.processes import Process
+from catsieve.flow.jobs.processes import Process
 
 HEARTBEAT_S = 15.0
 # Longer than NFS keeps a file's attributes, which is a minute by default.

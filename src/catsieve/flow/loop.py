@@ -8,13 +8,13 @@ from pathlib import Path
 
 from catsieve.campaign.folder import FILE_NAME, Campaign
 from catsieve.errors import CatsieveError, InputError
-from catsieve.flow import attempts
-from catsieve.flow.budget import spend
+from catsieve.flow.jobs import attempts
 from catsieve.flow.launchers.base import Launcher
 from catsieve.flow.lease import lease
-from catsieve.flow.ledger import Ledger, open_ledger
-from catsieve.flow.proposal import next_plan
-from catsieve.flow.status import CampaignStatus, changed_settings, summarise
+from catsieve.flow.planning.budget import spend
+from catsieve.flow.planning.proposal import next_plan
+from catsieve.flow.results.ledger import Ledger, open_ledger
+from catsieve.flow.results.status import CampaignStatus, changed_settings, summarise
 from catsieve.flow.trouble import why_give_up
 from catsieve.progress import Progress, silent
 from catsieve.records import Attempt, Result
@@ -32,7 +32,7 @@ def run(
     `once` fills the free places and returns (local jobs are waited for). `max_calculations` limits
     the campaign's total, as the budget does. `retry_failed` gives each unresolved failure another try.
     """
-    ledger = open_ledger(folder)
+    ledger = open_ledger(folder, progress)
     campaign = ledger.campaign
     if campaign.config.launcher.kind == "hand":
         raise InputError(

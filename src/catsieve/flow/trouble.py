@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from catsieve.flow.ledger import FAILURES, Entry, Ledger
+from catsieve.flow.results.ledger import FAILURES, Entry, Ledger
 from catsieve.records import Job
 
 # So many in a row are the set-up's fault, not the structures'.

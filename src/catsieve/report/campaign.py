@@ -9,9 +9,9 @@ from pathlib import Path
 
 from catsieve.campaign.folder import FILE_NAME
 from catsieve.errors import InputError
-from catsieve.flow.ledger import REFERENCE, Ledger, open_ledger
-from catsieve.flow.listing import Row, rows
-from catsieve.flow.status import CampaignStatus, summarise
+from catsieve.flow.results.ledger import REFERENCE, Ledger, open_ledger
+from catsieve.flow.results.listing import Row, rows
+from catsieve.flow.results.status import CampaignStatus, summarise
 from catsieve.progress import Progress, silent
 from catsieve.records import Findings, Job
 from catsieve.report.blocks import Block, Facts, Grid, Section, Text, Viewer
@@ -30,7 +30,7 @@ def write_report(
     if figures not in ("svg", "pdf"):
         raise InputError(f"Figures are written as svg or pdf, not as '{figures}'.")
     progress("Reading the results", 0, None)
-    ledger = open_ledger(folder)
+    ledger = open_ledger(folder, progress)
     path = ledger.campaign.folder / "report.html" if to is None else Path(to)
     write_ledger_report(ledger, path, figures_folder(path), figures, progress)
     return path

@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
 from catsieve.errors import InputError
-from catsieve.flow.ledger import Ledger
-from catsieve.flow.md import LASTING_FS, ChargeDynamics, analyse_md
-from catsieve.flow.states import Group, States, states
+from catsieve.flow.analysis.md import LASTING_FS, ChargeDynamics, analyse_md
+from catsieve.flow.analysis.states import Group, States, states
+from catsieve.flow.results.ledger import Ledger
 from catsieve.report.blocks import Block, Grid, Plot, Section, Text
 from catsieve.systems.ceria.keys import known_state
 

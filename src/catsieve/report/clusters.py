@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from catsieve.errors import InputError
-from catsieve.flow.ledger import Ledger
-from catsieve.flow.mixing import Mixing, MixingPoint, mixing_of
-from catsieve.flow.reactions import CompositionPaths, Paths, paths_of
-from catsieve.flow.species import cluster_system
+from catsieve.flow.analysis.mixing import Mixing, MixingPoint, mixing_of
+from catsieve.flow.analysis.reactions import CompositionPaths, Paths, paths_of
+from catsieve.flow.analysis.species import cluster_system
+from catsieve.flow.results.ledger import Ledger
 from catsieve.records import Findings
 from catsieve.report.blocks import Block, Grid, Plot, Section, Text
 from catsieve.report.page import write_page

@@ -10,10 +10,10 @@ from pathlib import Path
 from catsieve.campaign.folder import FILE_NAME
 from catsieve.errors import InputError
 from catsieve.files import TEMPLATES, plain, write_whole
-from catsieve.flow.export import check_destination, is_exported_table, write_database, write_extxyz, write_rows
-from catsieve.flow.ledger import Entry, Ledger, open_ledger
-from catsieve.flow.listing import rows
-from catsieve.flow.outcomes import system_files
+from catsieve.flow.results.export import check_destination, is_exported_table, write_database, write_extxyz, write_rows
+from catsieve.flow.results.ledger import Entry, Ledger, open_ledger
+from catsieve.flow.results.listing import rows
+from catsieve.flow.results.outcomes import system_files
 from catsieve.progress import Progress, silent
 
 _WRITERS = {
@@ -40,7 +40,7 @@ def export(
 
     The endings are .csv, .xlsx, .extxyz, .db (ASE) and .zip (the supplement); the default is DIR/results.csv.
     """
-    ledger = open_ledger(folder)
+    ledger = open_ledger(folder, progress)
     path = ledger.campaign.folder / "results.csv" if to is None else Path(to)
     ending = path.suffix.lower()
     if ending not in (*_WRITERS, ".zip"):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.figure import Figure
 
-from catsieve.flow.protocols.ceria import Refit, Study, TwoStageFormula
+from catsieve.flow.analysis.protocols.ceria import Refit, Study, TwoStageFormula
 from catsieve.learn.interpretable.protocol import FOREST, NET, Analysis, Selection
 from catsieve.learn.symbolic.summary import Equation
 from catsieve.report import model_plots

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib import metadata
 from typing import Any
 
-from catsieve.flow.budget import spend
-from catsieve.flow.ledger import Entry, Ledger
+from catsieve.flow.planning.budget import spend
+from catsieve.flow.results.ledger import Entry, Ledger
 from catsieve.method import Method
 
 _FUNCTIONALS = {"PE": "PBE", "RP": "RPBE", "PS": "PBEsol", "RE": "revPBE", "91": "PW91", "CA": "LDA"}

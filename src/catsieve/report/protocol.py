@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from catsieve.flow.protocols import ceria
-from catsieve.flow.protocols.cluster_targets import MIXING
-from catsieve.flow.protocols.clusters import (
+from catsieve.flow.analysis.protocols import ceria
+from catsieve.flow.analysis.protocols.cluster_targets import MIXING
+from catsieve.flow.analysis.protocols.clusters import (
     FOLDS,
     MOST_Z,
     PUBLISHED_CENTRE_SHARE,
@@ -17,7 +17,7 @@ from catsieve.flow.protocols.clusters import (
     Fit,
     Study,
 )
-from catsieve.flow.protocols.paper import Replication
+from catsieve.flow.analysis.protocols.paper import Replication
 from catsieve.report import model_plots
 from catsieve.report.blocks import Block, Grid, Plot, Section, Text
 from catsieve.report.interpretable import score_grid, study_sections

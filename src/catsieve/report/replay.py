@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from catsieve.flow.replay import Replay
-from catsieve.flow.train import Validation
+from catsieve.flow.planning.replay import Replay
+from catsieve.flow.planning.train import Validation
 from catsieve.report.blocks import Block, Grid, Plot, Section, Text
 from catsieve.report.model_plots import calibration, parity
 

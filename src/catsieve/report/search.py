@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from catsieve.flow.budget import is_calculation
-from catsieve.flow.ledger import Ledger
-from catsieve.flow.listing import Row
-from catsieve.flow.prior import load_prior
-from catsieve.flow.surrogate import held_out
+from catsieve.flow.planning.budget import is_calculation
+from catsieve.flow.planning.prior import load_prior
+from catsieve.flow.planning.surrogate import held_out
+from catsieve.flow.results.ledger import Ledger
+from catsieve.flow.results.listing import Row
 from catsieve.learn.validation import Scores
 from catsieve.records import Findings
 from catsieve.report.blocks import Block, Grid, Plot, Text
@@ -64,13 +64,19 @@ def quality_blocks(ledger: Ledger, findings: Findings) -> list[Block]:
     zero_eV = np.array([lowest_eV[key] for key in tested.keys])
     return [
         Grid(
-            ["Model", "MAE, eV", "RMSE, eV", "Within its 90% interval"],
+            ["Model", "MAE, eV", "RMSE, eV", "MAE within groups, eV", "Within its 90% interval"],
             [
-                ("The surrogate", ours.mae, ours.rmse, f"{ours.coverage90:.0%}"),
-                ("No learning", baseline.mae, baseline.rmse, None),
+                (
+                    "The surrogate",
+                    ours.mae,
+                    ours.rmse,
+                    tested.within_groups_eV(tested.predicted_eV),
+                    f"{ours.coverage90:.0%}",
+                ),
+                ("No learning", baseline.mae, baseline.rmse, None, None),
             ],
             f"{len(tested.keys):,} results, each predicted with its whole family (one cluster, or one metal) held out. "
-            "The errors include any offset of a whole group, such as an unseen metal's, which changes no ranking.",
+            "A ranking feels only the error within groups, not an offset such as an unseen metal's.",
         ),
         parity(
             tested.true_eV - zero_eV,

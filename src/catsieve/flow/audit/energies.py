@@ -10,7 +10,7 @@ import numpy as np
 from catsieve.campaign.folder import FILE_NAME
 from catsieve.errors import InputError
 from catsieve.flow.importing.tables import IMPORTED_ENDINGS
-from catsieve.flow.ledger import open_ledger
+from catsieve.flow.results.ledger import open_ledger
 from catsieve.systems.base import System
 from catsieve.systems.clusters.table import read_energy_table
 

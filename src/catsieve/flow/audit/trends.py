@@ -8,7 +8,7 @@ from ase.data import chemical_symbols
 from catsieve.features import Factor, Term
 from catsieve.flow.audit.energies import Energies, Finding
 from catsieve.flow.audit.repeats import SERIOUS_EV
-from catsieve.flow.surrogate import Surrogate, held_out
+from catsieve.flow.planning.surrogate import Surrogate, held_out
 from catsieve.learn import gp
 from catsieve.records import Findings, Job, Outcome, Result, Seen
 

@@ -9,7 +9,7 @@ from catsieve.errors import InputError
 from catsieve.flow.importing.tables import IMPORTED_ENDINGS, import_tables
 from catsieve.flow.importing.tally import Rejection, Tally
 from catsieve.flow.importing.trees import import_trees
-from catsieve.flow.ledger import Ledger
+from catsieve.flow.results.ledger import Ledger
 from catsieve.progress import Progress, silent
 
 
@@ -64,8 +64,7 @@ def import_paths(
         tally.save()
     unused: dict[str, int] = {}
     if tally.new:
-        progress("Identifying the structures", 0, None)
-        ledger = Ledger(campaign, preview=list(tally.new.values()) if dry_run else ())
+        ledger = Ledger(campaign, preview=list(tally.new.values()) if dry_run else (), progress=progress)
         for entry in ledger.entries:
             if entry.result.id in tally.new and (cause := ledger.cause(entry)):
                 unused[cause] = unused.get(cause, 0) + 1

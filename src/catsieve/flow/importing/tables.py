@@ -9,7 +9,7 @@ from pathlib import Path
 from catsieve.campaign.folder import Campaign
 from catsieve.errors import InputError
 from catsieve.flow.importing.tally import Tally, readable, with_content_id
-from catsieve.flow.ledger import OWN_METHOD
+from catsieve.flow.results.ledger import OWN_METHOD
 from catsieve.records import Result, Settings
 from catsieve.systems.clusters.system import ClusterSystem
 from catsieve.systems.clusters.table import read_energy_table

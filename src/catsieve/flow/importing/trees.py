@@ -10,8 +10,8 @@ from catsieve.errors import CatsieveError
 from catsieve.flow.importing.journal import Journal, Visit
 from catsieve.flow.importing.tally import Rejection, Tally, readable, with_content_id
 from catsieve.flow.importing.walk import JobFolder, walk
-from catsieve.flow.job import read_attempt
-from catsieve.flow.ledger import Ledger
+from catsieve.flow.jobs.job import read_attempt
+from catsieve.flow.results.ledger import Ledger
 from catsieve.parse import parse_run
 from catsieve.progress import Progress
 from catsieve.records import Result
@@ -68,7 +68,7 @@ def import_trees(campaign: Campaign, roots: Sequence[Path], tally: Tally, progre
 
 def _take_back(campaign: Campaign, paths: Sequence[str], tally: Tally, progress: Progress) -> Iterator[tuple[str, str]]:
     """Each job folder, with the reason if it is rejected."""
-    from catsieve.flow.returned import take_back
+    from catsieve.flow.jobs.returned import take_back
 
     ledger = Ledger(campaign)
     for count, path in enumerate(paths, 1):

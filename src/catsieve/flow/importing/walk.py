@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from catsieve.flow.importing.tally import Rejection
-from catsieve.flow.job import RECORD
+from catsieve.flow.jobs.job import RECORD
 from catsieve.parse import run_files
 
 MAX_DEPTH = 100

@@ -14,7 +14,7 @@ from catsieve.campaign.folder import Campaign
 from catsieve.campaign.launchers import LaunchPadConfig
 from catsieve.errors import CatsieveError, InputError
 from catsieve.files import write_whole
-from catsieve.flow import pulse
+from catsieve.flow.jobs import pulse
 from catsieve.flow.launchers import site, triage
 from catsieve.flow.launchers.base import Gone
 from catsieve.flow.launchers.scheduler import Queued, QueueError, Scheduler, request

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from catsieve.campaign.folder import Campaign
 from catsieve.errors import CatsieveError
+from catsieve.flow.jobs.processes import end_programs_of
 from catsieve.flow.launchers.base import Gone
-from catsieve.flow.processes import end_programs_of
 from catsieve.records import Attempt
 
 Worker = subprocess.Popen[bytes]

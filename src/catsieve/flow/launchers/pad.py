@@ -13,7 +13,7 @@ from fireworks.queue.queue_launcher import setup_offline_job
 from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
 
 from catsieve.errors import CatsieveError, InputError
-from catsieve.flow.firetasks import tasks
+from catsieve.flow.jobs.firetasks import tasks
 from catsieve.flow.launchers import site
 from catsieve.records import Attempt
 

@@ -18,8 +18,8 @@ from fireworks.core.rocket_launcher import launch_rocket
 from monty.io import zopen
 
 from catsieve.errors import CatsieveError
-from catsieve.flow import job, pulse
-from catsieve.flow.firetasks import run_here
+from catsieve.flow.jobs import job, pulse
+from catsieve.flow.jobs.firetasks import run_here
 from catsieve.flow.launchers.pad import PadError, connect, explained, worker_of
 
 

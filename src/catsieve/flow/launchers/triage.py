@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from catsieve.flow import job, pulse
+from catsieve.flow.jobs import job, pulse
 from catsieve.flow.launchers.scheduler import Queued
 
 # A few beats, and the minute for which NFS may show an old time.

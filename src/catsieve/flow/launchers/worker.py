@@ -6,7 +6,7 @@ import sys
 import threading
 from pathlib import Path
 
-from catsieve.flow.processes import ATTEMPT_VARIABLE
+from catsieve.flow.jobs.processes import ATTEMPT_VARIABLE
 
 
 def serve(campaign_folder: Path) -> None:
@@ -19,11 +19,11 @@ def serve(campaign_folder: Path) -> None:
             folders.put(campaign_folder / line.rstrip("\n"))
         # The pipe closes however the planner ends, also by SIGKILL, and no work may go on unaccounted for.
         # This process goes first: it would take the end of its VASP for a failed calculation.
-        sweep = [sys.executable, "-P", "-m", "catsieve.flow.processes", os.environ.get(ATTEMPT_VARIABLE, "")]
+        sweep = [sys.executable, "-P", "-m", "catsieve.flow.jobs.processes", os.environ.get(ATTEMPT_VARIABLE, "")]
         os.execv(sys.executable, sweep) if sweep[-1] else os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    from catsieve.flow.firetasks import run_here
+    from catsieve.flow.jobs.firetasks import run_here
 
     while True:
         folder = folders.get()

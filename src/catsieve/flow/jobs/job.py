@@ -19,8 +19,8 @@ from catsieve.engines.base import Engine
 from catsieve.engines.vasp.engine import VaspEngine
 from catsieve.errors import CatsieveError, InputError
 from catsieve.files import write_whole
-from catsieve.flow import pulse
-from catsieve.flow.processes import ATTEMPT_VARIABLE, Process, end_programs_of
+from catsieve.flow.jobs import pulse
+from catsieve.flow.jobs.processes import ATTEMPT_VARIABLE, Process, end_programs_of
 from catsieve.records import Attempt, Result
 from catsieve.store import Store
 
@@ -149,7 +149,7 @@ def core_hours_held(folder: Path, attempt: Attempt) -> float:
 @contextmanager
 def _watchdog(attempt: Attempt) -> Iterator[None]:
     """End the job's programs if this process is killed. VASP has a session of its own, and would go on computing."""
-    sweep = [sys.executable, "-P", "-m", "catsieve.flow.processes", attempt.id]
+    sweep = [sys.executable, "-P", "-m", "catsieve.flow.jobs.processes", attempt.id]
     watchdog = subprocess.Popen(
         ["/bin/sh", "-c", 'read -r line || exec "$@"', "watchdog", *sweep],
         stdin=subprocess.PIPE,

@@ -11,14 +11,14 @@ from pathlib import Path
 from catsieve.campaign.folder import Campaign
 from catsieve.errors import InputError
 from catsieve.files import TEMPLATES, write_whole
-from catsieve.flow import attempts, job
+from catsieve.flow.jobs import attempts, job
+from catsieve.flow.jobs.returned import OWN_STORE, PREVIOUS, note_whereabouts
 from catsieve.flow.launchers import site
 from catsieve.flow.launchers.scheduler import Scheduler
 from catsieve.flow.lease import lease
-from catsieve.flow.ledger import open_ledger
 from catsieve.flow.loop import recover
-from catsieve.flow.proposal import Proposal, next_plan, proposal_of
-from catsieve.flow.returned import OWN_STORE, PREVIOUS, note_whereabouts
+from catsieve.flow.planning.proposal import Proposal, next_plan, proposal_of
+from catsieve.flow.results.ledger import open_ledger
 from catsieve.progress import Progress, silent
 from catsieve.records import Attempt
 
@@ -68,7 +68,7 @@ def write_jobs(folder: Path | str, to: Path | str, n: int = 8, progress: Progres
 def run_job(folder: Path | str) -> JobEnd:
     """Run every stage of a job folder here, with no campaign and no database."""
     site.fireworks_config()
-    from catsieve.flow.firetasks import run_here
+    from catsieve.flow.jobs.firetasks import run_here
 
     folder = Path(folder).resolve()
     attempt = job.read_attempt(folder)

@@ -13,10 +13,10 @@ from catsieve.campaign.folder import Campaign
 from catsieve.engines.vasp import storage
 from catsieve.errors import InputError, nearest
 from catsieve.files import write_whole
-from catsieve.flow import attempts, job, pulse
+from catsieve.flow.jobs import attempts, job, pulse
 from catsieve.flow.lease import lease
-from catsieve.flow.ledger import Ledger, open_ledger
 from catsieve.flow.loop import recover
+from catsieve.flow.results.ledger import Ledger, open_ledger
 from catsieve.progress import Progress, silent
 from catsieve.records import Attempt, Result
 

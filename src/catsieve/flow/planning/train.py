@@ -8,10 +8,10 @@ import numpy as np
 
 from catsieve.campaign.folder import FILE_NAME
 from catsieve.errors import InputError
-from catsieve.flow.ledger import open_ledger
-from catsieve.flow.prior import load_prior
-from catsieve.flow.surrogate import HeldOut, Prior, Surrogate, held_out
-from catsieve.flow.table_rows import findings_in
+from catsieve.flow.planning.prior import load_prior
+from catsieve.flow.planning.surrogate import HeldOut, Prior, Surrogate, held_out
+from catsieve.flow.planning.table_rows import findings_in
+from catsieve.flow.results.ledger import open_ledger
 from catsieve.learn.gp import OUTLIER_SIGMAS
 from catsieve.learn.validation import Scores
 from catsieve.progress import Progress, silent
@@ -45,15 +45,18 @@ class Validation:
     """The share of held-out energies inside their 90% interval."""
     baseline_mae_eV: float
     baseline_rmse_eV: float
+    mae_within_groups_eV: float | None
+    """Without each group's common offset, which changes no ranking."""
     surprises: Sequence[Surprise]
     caveat: str
     held_out: HeldOut
 
     def sentences(self) -> list[str]:
         """The figures, for people."""
+        within = "" if self.mae_within_groups_eV is None else f"; MAE within groups {self.mae_within_groups_eV:.3f} eV"
         return [
             f"{self.structures:,} structures of {self.families:,} clusters or metals, each held out whole.",
-            f"Surrogate: MAE {self.mae_eV:.3f} eV, RMSE {self.rmse_eV:.3f} eV.",
+            f"Surrogate: MAE {self.mae_eV:.3f} eV, RMSE {self.rmse_eV:.3f} eV{within}.",
             f"Without learning: MAE {self.baseline_mae_eV:.3f} eV, RMSE {self.baseline_rmse_eV:.3f} eV.",
             f"90% intervals hold {self.coverage90:.0%} of the held-out energies.",
         ]
@@ -103,6 +106,7 @@ def validate(
         ours.coverage90,
         plain.mae,
         plain.rmse,
+        tested.within_groups_eV(tested.predicted_eV),
         surprises,
         labels.caveat,
         tested,

@@ -15,9 +15,9 @@ from ase.calculators.singlepoint import SinglePointCalculator
 from catsieve.errors import InputError
 from catsieve.files import write_whole
 from catsieve.flow.importing.tables import table_name
-from catsieve.flow.ledger import Entry, Ledger
-from catsieve.flow.listing import COLUMNS, Row, rows
-from catsieve.flow.outcomes import named_files
+from catsieve.flow.results.ledger import Entry, Ledger
+from catsieve.flow.results.listing import COLUMNS, Row, rows
+from catsieve.flow.results.outcomes import named_files
 from catsieve.tables import write_table
 
 

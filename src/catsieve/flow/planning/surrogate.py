@@ -58,6 +58,14 @@ class HeldOut:
     baseline_eV: np.ndarray
     """Without learning: the mean of the group's other labels, or the trend of the wide terms where there are none."""
     families: int
+    groups: np.ndarray
+    """The number of each key's group."""
+
+    def within_groups_eV(self, predicted_eV: np.ndarray) -> float | None:
+        """The MAE once each group's mean error is taken off, over the groups that have something to rank."""
+        errors_eV, counts = predicted_eV - self.true_eV, np.bincount(self.groups)[self.groups]
+        centred_eV = errors_eV - np.bincount(self.groups, errors_eV)[self.groups] / counts
+        return float(np.abs(centred_eV[counts > 1]).mean()) if (counts > 1).any() else None
 
 
 def held_out(
@@ -95,7 +103,7 @@ def held_out(
             np.bincount(groups[seen], one, groups.max() + 1)[groups[held]] for one in (None, energies_eV)
         )
         baseline_eV[held] = np.where(counts > 0, sums_eV / np.maximum(counts, 1), trend_eV)
-    return HeldOut(keys, true_eV, predicted_eV, sigma_eV, baseline_eV, len(names))
+    return HeldOut(keys, true_eV, predicted_eV, sigma_eV, baseline_eV, len(names), groups)
 
 
 def _telling_labels(findings: Findings, limit: int) -> list[str]:

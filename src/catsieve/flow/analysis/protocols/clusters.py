@@ -11,8 +11,8 @@ from joblib import Parallel, delayed
 from sklearn.model_selection import train_test_split
 
 from catsieve.errors import InputError
-from catsieve.flow.protocols.cluster_targets import MIXING, Reference, Target, targets, what_is_missing
-from catsieve.flow.surrogate import Surrogate
+from catsieve.flow.analysis.protocols.cluster_targets import MIXING, Reference, Target, targets, what_is_missing
+from catsieve.flow.planning.surrogate import Surrogate
 from catsieve.learn.grids.search import GRIDS, Tuned, rank_index, tune
 from catsieve.learn.validation import Scores, Split, grouped_folds
 from catsieve.progress import Progress, silent

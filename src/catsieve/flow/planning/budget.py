@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from catsieve.flow.ledger import Ledger
+from catsieve.flow.results.ledger import Ledger
 from catsieve.records import Attempt, Result
 
 

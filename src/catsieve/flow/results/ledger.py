@@ -8,14 +8,16 @@ from pathlib import Path
 
 from catsieve.campaign.folder import Campaign, open_campaign
 from catsieve.errors import InputError, nearest
-from catsieve.flow.outcomes import Outcomes, named_files
+from catsieve.flow.results.outcomes import Outcomes, named_files
 from catsieve.method import REFERENCE_MAY_DIFFER, Method, method_of
+from catsieve.progress import Progress, silent
 from catsieve.records import Findings, Job, Result, Seen, Settings
 
 OWN_METHOD = "campaign"
 """Stands for the campaign's own Method wherever one is named."""
 REFERENCE = "a reference"
 RETRIES_OF_LOST = 2
+_PROGRESS_EVERY = 1000
 FAILURES = ("failed", "unconverged")
 
 
@@ -42,7 +44,7 @@ class Ledger:
     Results in `preview` are read as though they were stored, and then nothing is written.
     """
 
-    def __init__(self, campaign: Campaign, preview: Sequence[Result] = ()) -> None:
+    def __init__(self, campaign: Campaign, preview: Sequence[Result] = (), progress: Progress = silent) -> None:
         self.campaign = campaign
         self._preview = preview
         self.own = campaign.method.name
@@ -52,9 +54,9 @@ class Ledger:
         self._derived: dict[int, tuple[Settings, str]] = {}
         self._distinct: dict[str, Method] = {}
         self._seen: dict[str, Entry] = {}
-        self.refresh()
+        self.refresh(progress)
 
-    def refresh(self) -> bool:
+    def refresh(self, progress: Progress = silent) -> bool:
         """Take in new results, and say whether there were any."""
         results = [*self.campaign.store.load().values(), *self._preview]
         if self.methods and all(
@@ -64,7 +66,9 @@ class Ledger:
         results.sort(key=lambda result: (result.finished_at_s, result.id))
         names = self._name_methods(results)
         superseded = {result.supersedes for result in results}
-        for result in results:
+        for count, result in enumerate(results, 1):
+            if count % _PROGRESS_EVERY == 0:
+                progress("Identifying the structures", count, len(results))
             asked_under = names[self._token(result.campaign_settings)] if result.campaign_settings else ""
             derived = names[self._token(result.settings)], asked_under, result.id in superseded
             old = self._seen.get(result.id)
@@ -189,9 +193,9 @@ class Ledger:
         return names
 
 
-def open_ledger(folder: Path | str) -> Ledger:
+def open_ledger(folder: Path | str, progress: Progress = silent) -> Ledger:
     """Read a campaign and its results."""
-    return Ledger(open_campaign(folder))
+    return Ledger(open_campaign(folder), progress=progress)
 
 
 def _first_of_each(entries: Sequence[Entry]) -> Mapping[str, Seen]:

@@ -7,9 +7,9 @@ import uuid
 from pathlib import Path
 
 from catsieve.campaign.folder import Campaign
-from catsieve.flow import job, pulse
-from catsieve.flow.ledger import Ledger
-from catsieve.flow.processes import end_programs_of
+from catsieve.flow.jobs import job, pulse
+from catsieve.flow.jobs.processes import end_programs_of
+from catsieve.flow.results.ledger import Ledger
 from catsieve.records import Attempt, Pick, Result, Status
 
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from catsieve.errors import InputError
-from catsieve.flow.ledger import Ledger
-from catsieve.flow.surrogate import Surrogate
+from catsieve.flow.planning.surrogate import Surrogate
+from catsieve.flow.results.ledger import Ledger
 from catsieve.records import Findings, Job, Seen
 from catsieve.systems.clusters import corrections
 from catsieve.systems.clusters.jobs import PATH_JOBS, PATH_TOLERANCE_EV, path_arrangement, sites_on, vibration_job

@@ -6,7 +6,7 @@ from typing import Any
 
 from fireworks import FiretaskBase, explicit_serialize
 
-from catsieve.flow import job
+from catsieve.flow.jobs import job
 
 
 @explicit_serialize

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from catsieve.flow.ledger import Ledger, open_ledger
-from catsieve.flow.species import cluster_system
+from catsieve.flow.analysis.species import cluster_system
+from catsieve.flow.results.ledger import Ledger, open_ledger
 from catsieve.records import Findings
 from catsieve.systems.clusters.system import ClusterSystem
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catsieve.campaign.search import SearchConfig
-from catsieve.flow.surrogate import Prior, Surrogate, escaped
+from catsieve.flow.planning.surrogate import Prior, Surrogate, escaped
 from catsieve.learn.contest import Choice, Contest, Field, promise
 from catsieve.learn.gp import Posterior
 from catsieve.records import Findings, Job, Pick

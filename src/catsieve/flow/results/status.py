@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from catsieve.flow.attempts import in_flight
-from catsieve.flow.budget import Spend, spend
+from catsieve.flow.jobs.attempts import in_flight
 from catsieve.flow.lease import holder
-from catsieve.flow.ledger import FAILURES, Ledger, open_ledger
-from catsieve.flow.planner import Plan
-from catsieve.flow.proposal import standing
+from catsieve.flow.planning.budget import Spend, spend
+from catsieve.flow.planning.planner import Plan
+from catsieve.flow.planning.proposal import standing
+from catsieve.flow.results.ledger import FAILURES, Ledger, open_ledger
+from catsieve.progress import Progress, silent
 from catsieve.records import Attempt, Findings, Result
 
 
@@ -70,9 +71,9 @@ class CampaignStatus:
         ]
 
 
-def status(folder: Path | str, method: str | None = None) -> CampaignStatus:
+def status(folder: Path | str, method: str | None = None, progress: Progress = silent) -> CampaignStatus:
     """Where a campaign stands. `method` ranks the results of another Method than the campaign's own."""
-    return summarise(open_ledger(folder), method)
+    return summarise(open_ledger(folder, progress), method)
 
 
 def summarise(ledger: Ledger, method: str | None = None, stop: str = "") -> CampaignStatus:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from catsieve.errors import InputError, nearest
-from catsieve.flow.attempts import in_flight
-from catsieve.flow.ledger import Ledger, open_ledger
-from catsieve.flow.listing import Row, rows
-from catsieve.flow.prior import load_prior
-from catsieve.flow.surrogate import Surrogate
+from catsieve.flow.jobs.attempts import in_flight
+from catsieve.flow.planning.prior import load_prior
+from catsieve.flow.planning.surrogate import Surrogate
+from catsieve.flow.results.ledger import Ledger, open_ledger
+from catsieve.flow.results.listing import Row, rows
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from catsieve.flow.attempts import in_flight
-from catsieve.flow.budget import affordable
-from catsieve.flow.cache import Cache
-from catsieve.flow.ledger import Ledger, open_ledger
-from catsieve.flow.planner import Plan, plan
-from catsieve.flow.prior import load_prior
+from catsieve.flow.jobs.attempts import in_flight
+from catsieve.flow.planning.budget import affordable
+from catsieve.flow.planning.planner import Plan, plan
+from catsieve.flow.planning.prior import load_prior
+from catsieve.flow.results.cache import Cache
+from catsieve.flow.results.ledger import Ledger, open_ledger
 from catsieve.method import method_of
 from catsieve.progress import Progress, silent
 from catsieve.records import Attempt, Findings, Job, Pick, Result
@@ -38,7 +38,7 @@ class Proposal:
 
 def propose(folder: Path | str, n: int = 8, progress: Progress = silent) -> Proposal:
     """The next `n` picks with their reasons. Nothing is claimed or run."""
-    ledger = open_ledger(folder)
+    ledger = open_ledger(folder, progress)
     return proposal_of(ledger, next_plan(ledger, in_flight(ledger), n, progress=progress))
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from catsieve.errors import InputError
-from catsieve.flow.ledger import Ledger, open_ledger
-from catsieve.flow.species import Energy, SpeciesEnergies, cluster_system
+from catsieve.flow.analysis.species import Energy, SpeciesEnergies, cluster_system
+from catsieve.flow.results.ledger import Ledger, open_ledger
 from catsieve.systems.clusters.atoms import shipped
 from catsieve.systems.clusters.config import PathConfig
 from catsieve.systems.clusters.reactions import ReactionPath, read_paths, species_of

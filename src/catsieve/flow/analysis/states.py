@@ -9,7 +9,7 @@ import numpy as np
 from ase.units import kB
 
 from catsieve.errors import InputError
-from catsieve.flow.ledger import Ledger, open_ledger
+from catsieve.flow.results.ledger import Ledger, open_ledger
 from catsieve.records import Findings, Job, Seen
 from catsieve.systems.ceria.bulks import bulk_metal
 from catsieve.systems.ceria.descriptors import descriptors

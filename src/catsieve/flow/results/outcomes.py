@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from catsieve.campaign.folder import Campaign
-from catsieve.flow.cache import Cache
+from catsieve.flow.results.cache import Cache
 from catsieve.records import Outcome, Result
 
 

@@ -10,10 +10,10 @@ from catsieve.campaign.search import PriorConfig, SearchConfig
 from catsieve.engines.ase_config import NAMED
 from catsieve.errors import InputError, nearest
 from catsieve.features import Features
-from catsieve.flow.planner import plan
-from catsieve.flow.prior import from_calculator, from_table
-from catsieve.flow.surrogate import Prior
-from catsieve.flow.table_rows import groups_of, lowest_rows, seen_in
+from catsieve.flow.planning.planner import plan
+from catsieve.flow.planning.prior import from_calculator, from_table
+from catsieve.flow.planning.surrogate import Prior
+from catsieve.flow.planning.table_rows import groups_of, lowest_rows, seen_in
 from catsieve.progress import Progress, silent
 from catsieve.records import Findings, Job, Seen
 from catsieve.systems.base import Pool, Score

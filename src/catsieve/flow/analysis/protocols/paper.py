@@ -6,10 +6,10 @@ from pathlib import Path
 
 from catsieve.campaign.folder import FILE_NAME
 from catsieve.errors import InputError
-from catsieve.flow.ledger import Ledger, open_ledger
-from catsieve.flow.protocols import ceria, clusters
-from catsieve.flow.states import states
-from catsieve.flow.table_rows import findings_in
+from catsieve.flow.analysis.protocols import ceria, clusters
+from catsieve.flow.analysis.states import states
+from catsieve.flow.planning.table_rows import findings_in
+from catsieve.flow.results.ledger import Ledger, open_ledger
 from catsieve.progress import Progress, silent
 from catsieve.systems.ceria.system import Ceria
 from catsieve.systems.clusters.paper import applies_to

@@ -11,7 +11,7 @@ from ase.data import chemical_symbols
 from catsieve.campaign.folder import open_campaign
 from catsieve.flow.importing.journal import Journal
 from catsieve.flow.importing.tally import Rejection, readable
-from catsieve.flow.ledger import Entry, Ledger, open_ledger
+from catsieve.flow.results.ledger import Entry, Ledger, open_ledger
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -16,10 +16,10 @@ from catsieve.campaign.search import PriorConfig
 from catsieve.engines.ase_engine import AseEngine
 from catsieve.errors import InputError
 from catsieve.features import Factor, Features, Term
-from catsieve.flow.cache import Cache
-from catsieve.flow.ledger import Ledger, open_ledger
-from catsieve.flow.surrogate import MAX_LABELS
-from catsieve.flow.table_rows import lowest_rows
+from catsieve.flow.planning.surrogate import MAX_LABELS
+from catsieve.flow.planning.table_rows import lowest_rows
+from catsieve.flow.results.cache import Cache
+from catsieve.flow.results.ledger import Ledger, open_ledger
 from catsieve.learn import gp
 from catsieve.progress import Progress, silent
 from catsieve.records import Findings, Job, Recipe

@@ -9,7 +9,7 @@ import numpy as np
 from ase.data import chemical_symbols
 
 from catsieve.errors import InputError
-from catsieve.flow.trajectory import Trajectory, read_trajectory
+from catsieve.flow.analysis.trajectory import Trajectory, read_trajectory
 from catsieve.progress import Progress, silent
 from catsieve.records import Structure
 from catsieve.systems.ceria.identify import CE3_MOMENT_MUB

@@ -1,0 +1,1 @@
+"""The chemistry and the models that follow from results."""

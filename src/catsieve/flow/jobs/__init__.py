@@ -1,0 +1,1 @@
+"""One attempt's folder, from its claim to its result."""

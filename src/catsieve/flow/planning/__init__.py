@@ -1,0 +1,1 @@
+"""What to calculate next, and how well the surrogate does."""

@@ -1,0 +1,1 @@
+"""What a campaign makes of its store."""
