@@ -129,6 +129,10 @@ def test_an_unclear_header_is_refused(saved, header, message):
         ("5Ni–1.5Ce/γ-Al2O3", {"Ni": 5, "Ce": 1.5}, "γ-Al2O3"),
         ("3 wt.% Pt-1%Au/C", {"Pt": 3, "Au": 1}, "C"),
         ("Cu(2)/13X", {"Cu": 2}, "13X"),
+        ("Mn:72.3 Li:27.7", {"Mn": 72.3, "Li": 27.7}, ""),
+        ("Fe65Co19Cu5Zr11", {"Fe": 65, "Co": 19, "Cu": 5, "Zr": 11}, ""),
+        ("Cu0.5Zn0.5/Al2O3", {"Cu": 0.5, "Zn": 0.5}, "Al2O3"),
+        ("1%Pt/Ce0.5Zr0.5O2", {"Pt": 1}, "Ce0.5Zr0.5O2"),
         ("Cu(60)Zn(40)", {"Cu": 60, "Zn": 40}, ""),
     ],
 )
@@ -139,6 +143,12 @@ def test_labels(text, parts, support):
 @pytest.mark.parametrize("text", ["Pt(3)/Rb-Ba(1)/TiO2", "Pt(3)/Rb-Ba", "Pt(3)/Xx(1)", "Pt(3)/Mo()/TiO2", "Pt/TiO2"])
 def test_a_faulty_label_is_not_read_as_something_else(text):
     with pytest.raises(ValueError, match=r"has no amount|is not an element"):
+        parse_label(text)
+
+
+@pytest.mark.parametrize("text", ["2%K2O-5%Fe/Al2O3", "5Li2O/MgO", "10 wt% Ni2P/SiO2", "1%Pt3Sn/C"])
+def test_a_count_of_atoms_is_no_loading(text):
+    with pytest.raises(ValueError, match="holds a compound"):
         parse_label(text)
 
 

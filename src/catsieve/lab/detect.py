@@ -3,8 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
+from itertools import compress
 
 import numpy as np
+from ase.data import atomic_names
 
 from catsieve.errors import InputError
 from catsieve.lab.elements import INDEX, symbol_of
@@ -17,20 +19,25 @@ _UNITS |= dict.fromkeys(["mol", "mole", "molar", "at", "atomic", "molpct"], "mol
 _AMOUNT_WORDS = {"%", "pct", "percent", "percentage", "loading", "load", "amount", "amt", "content", "fraction"}
 _AMOUNT_WORDS |= {"frac", "ratio", "conc", "concentration", "composition", "x", *_UNITS}
 _FILLERS = {"of", "element", "symbol", "name", "type", "id"}
+_PARTS = {"metal", "active", "promoter", "promotor", "dopant", "additive", "modifier"}
 _SHORT = re.compile("[A-Z][a-z]")
 _NUMERIC = re.compile(r"[-+.]?\d")
 _NOBLE_GASES = {"He", "Ne", "Ar", "Kr", "Xe", "Rn"}
-_OTHER_MEANINGS = {"Y": "a yield", "S": "a selectivity", "P": "a pressure", "C": "a conversion"}
+_OUTCOMES = {"Y": "a yield", "S": "a selectivity", "P": "a pressure", "C": "a conversion or coke"}
 
 
 def find_layout(table: Table, taken: Collection[int]) -> Layout:
-    """The layout of the columns other than `taken`. Pairs go before labels, and labels before element columns."""
-    free = [column for column in range(len(table.columns)) if column not in taken and table.columns[column]]
-    pairs = _find_pairs(table, free)
-    if not pairs and (labels := _find_labels(table, free)):
+    """The layout of the columns other than `taken`: pairs, or else labels, element columns and formulas."""
+    free = [column for column in range(len(table.columns)) if column not in taken]
+    pairs = _find_pairs(table, [column for column in free if table.columns[column]])
+    if not pairs and (labels := _find_labels(table, free, formulas=False)):
         return labels
     paired = {column for pair in pairs for column in pair}
-    own = _find_own(table, [column for column in free if column not in paired], bare=not pairs)
+    free = [column for column in free if column not in paired]
+    own = _without_outcomes(table, _find_own(table, free, bare=not pairs), paired)
+    own |= _find_families(table, [column for column in free if column not in own], own)
+    if not pairs and not own and (labels := _find_labels(table, free, formulas=True)):
+        return labels
     if not pairs and not own:
         named = [f"'{table.columns[column]}'" for column in free if holds_elements(table, column)]
         raise InputError(
@@ -43,7 +50,8 @@ def find_layout(table: Table, taken: Collection[int]) -> Layout:
             + "Use pairs of columns such as 'Metal 1' and 'Metal 1 wt%', one column for each element such as 'Mo', "
             "or labels such as Pt(3)/Rb(1)-Ba(1)/TiO2."
         )
-    amounts = [amount for _, amount in pairs] + list(own.values())
+    _refuse_strays(table, free, pairs, own)
+    amounts = [amount for _, amount in pairs] + list(own)
     return Columns(table, tuple(pairs), own, frozenset().union(*(_units(table.columns[i]) for i in amounts)))
 
 
@@ -54,6 +62,11 @@ def _mostly(table: Table, column: int, test: Callable[[str], object]) -> bool:
 
 def holds_elements(table: Table, column: int) -> bool:
     return _mostly(table, column, symbol_of)
+
+
+def _holds_amounts(table: Table, column: int) -> bool:
+    """A sparse column counts whatever it holds, so that a mistyped amount is reported."""
+    return _mostly(table, column, _NUMERIC.match) or 2 * sum(map(names_nothing, table.texts(column))) >= len(table)
 
 
 def _words(header: str) -> list[str]:
@@ -72,6 +85,12 @@ def _stem(header: str) -> list[str]:
     return [word.casefold() for word in _words(header) if not _is_amount_word(word) and word.casefold() not in _FILLERS]
 
 
+def _is_part_amount(header: str) -> bool:
+    """Such as `Metal loading`, but not `Coke wt%`."""
+    stem = {word for word in _stem(header) if not word.isdigit()}
+    return bool(stem) and stem <= _PARTS and any(map(_is_amount_word, _words(header)))
+
+
 def _find_pairs(table: Table, free: list[int]) -> list[tuple[int, int]]:
     names = table.columns
     # A sparse column, such as the fifth additive, is judged with the others of its role. Misspelt symbols count.
@@ -84,11 +103,15 @@ def _find_pairs(table: Table, free: list[int]) -> list[tuple[int, int]]:
         number = [word for word in stem if word.isdigit()]
         for amount, rest in stems.items():
             beside = abs(amount - element) == 1
-            if rest == stem or (rest == number and (number or beside)) or (not rest and beside):
+            # A lone `X (%)` is a conversion.
+            nameless = not rest and beside and "X" not in _words(names[amount])
+            by_place = nameless or (amount == element + 1 and _is_part_amount(names[amount]))
+            if (rest == stem and (rest or "X" not in _words(names[amount]))) or (number and rest == number) or by_place:
                 # `M2_mol%` goes before `M2_mol`, and the column to the right before the one to the left.
-                offers.append((rest != stem, "%" not in names[amount], abs(amount - element - 0.5), element, amount))
+                rank = rest != stem, "%" not in names[amount], abs(amount - element - 0.5)
+                offers.append((rank, element, amount))
     pairs: dict[int, int] = {}
-    for *_, element, amount in sorted(offers):
+    for _, element, amount in sorted(offers):
         if element not in pairs and amount not in pairs.values():
             pairs[element] = amount
     paired_roles = {role(names[element]) for element in pairs}
@@ -109,7 +132,7 @@ def _find_pairs(table: Table, free: list[int]) -> list[tuple[int, int]]:
     return sorted(pairs.items())
 
 
-def _find_labels(table: Table, free: list[int]) -> Labels | None:
+def _find_labels(table: Table, free: list[int], formulas: bool) -> Labels | None:
     best, most = None, 0
     for column in free:
         texts = Counter(text for text in table.texts(column) if text)
@@ -120,7 +143,8 @@ def _find_labels(table: Table, free: list[int]) -> Labels | None:
             except ValueError:
                 continue
             # Sample codes such as 12B would otherwise pass for labels.
-            if label.parts and (len(label.parts) > 1 or re.search("[(/%]", text)):
+            several = len(label.parts) > 1 and (formulas or not text[0].isalpha())
+            if several or (label.parts and re.search("[(/%:]", text)):
                 count += texts[text]
                 units |= label.units
                 supports.add(label.support)
@@ -129,52 +153,117 @@ def _find_labels(table: Table, free: list[int]) -> Labels | None:
     return best
 
 
-def _find_own(table: Table, free: list[int], bare: bool) -> dict[str, int]:
-    """Columns named after an element; without `bare`, only those that also state a unit."""
+def _find_own(table: Table, free: list[int], bare: bool) -> dict[int, str]:
+    """Columns named after an element; without `bare`, only those that also say that they are amounts."""
     written: dict[int, str] = {}
     for column in free:
         words = _words(table.columns[column])
         rest = [word for word in words if not _is_amount_word(word)] or [word for word in words if word == "w"]
-        if len(rest) == 1 and symbol_of(rest[0]) not in {None, *_NOBLE_GASES} and (bare or _units(" ".join(words))):
+        if len(rest) == 1 and symbol_of(rest[0]) not in {None, *_NOBLE_GASES} and (bare or len(words) > 1):
             written[column] = rest[0]
     # Where letter case is kept, CO is not cobalt.
     if not bare or any(len(word) == 2 and word in INDEX for word in written.values()):
         written = {column: word for column, word in written.items() if word in INDEX or len(word) > 2}
     found = defaultdict(list)
     for column, word in written.items():
-        # A sparse column counts whatever it holds, so that a mistyped amount is reported.
-        if _mostly(table, column, _NUMERIC.match) or 2 * sum(map(names_nothing, table.texts(column))) >= len(table):
+        if _holds_amounts(table, column):
             found[str(symbol_of(word))].append(column)
     for symbol, columns in found.items():
         if len(columns) > 1:
             listed = " and ".join(f"'{table.columns[column]}'" for column in columns)
             raise InputError(f"{table.path}: {listed} could each be the amount of {symbol}. Name one with --ignore.")
-    own = {symbol: columns[0] for symbol, columns in found.items()}
-    if len(own) == 1 and len(next(iter(own))) == 1 and not _units(table.columns[next(iter(own.values()))]):
+    own = {columns[0]: symbol for symbol, columns in found.items()}
+    if len(own) == 1 and len(next(iter(found))) == 1 and not _units(table.columns[next(iter(own))]):
         return {}  # a lone `B` or `Y` is seldom an element
-    _refuse_outcomes(table, own)
     return own
 
 
-def _refuse_outcomes(table: Table, own: dict[str, int]) -> None:
-    """A column `Y` that is filled throughout may be a yield, and must not slip in as yttrium."""
+def _totals(table: Table, columns: Collection[int]) -> np.ndarray:
+    totals = np.zeros(len(table))
+    for column in columns:
+        cells = (text.replace(",", ".").rstrip("% ") for text in table.texts(column))
+        totals += [float(text) if re.fullmatch(r"[0-9]*\.?[0-9]+", text) else 0.0 for text in cells]
+    return totals
 
-    def numbers(column: int) -> np.ndarray:
-        cells = (text.replace(",", ".") for text in table.texts(column))
-        return np.array([float(text) if re.fullmatch(r"[0-9]*\.?[0-9]+", text) else 0.0 for text in cells])
 
-    for symbol in sorted(own.keys() & _OTHER_MEANINGS.keys()):
-        name, amounts = table.columns[own[symbol]], numbers(own[symbol])
-        if _units(name) or np.mean(amounts > 0) < 0.7:
+def _is_better_whole(totals: np.ndarray, others: np.ndarray) -> bool:
+    """Whether `totals` are 100 or 1 nearly throughout, and in more rows than `others`."""
+    whole = usual_total(totals)
+    return whole is not None and bool(_near(totals, whole).sum() > _near(others, whole).sum())
+
+
+def _without_outcomes(table: Table, own: dict[int, str], paired: set[int]) -> dict[int, str]:
+    """A yield `Y`, a flow `F` or the gas `CO` must not slip in as yttrium, fluorine or cobalt."""
+    words = {column: _words(table.columns[column]) for column in own}
+    doubtful = [i for i in own if all(len(w) == 1 or w == "CO" for w in words[i] if symbol_of(w) == own[i])]
+    sure = own.keys() - doubtful
+    styles = {i: [word.casefold() for word in words[i] if symbol_of(word) != own[i]] for i in own}
+    first, last = min(sure | paired or own, default=0), max(sure | paired or own, default=0)
+    while first - 1 in own or last + 1 in own:
+        first, last = first - (first - 1 in own), last + (last + 1 in own)
+    totals, kept = _totals(table, own), dict(own)
+    for column in doubtful:
+        name, symbol, amounts = table.columns[column], own[column], _totals(table, [column])
+        unlike = bool(sure) and all(styles[column] != styles[other] for other in sure)
+        suspect = symbol in _OUTCOMES and (paired or (not _units(name) and np.mean(amounts > 0) >= 0.7))
+        if not amounts.any() or not (unlike or suspect or not first <= column <= last):
             continue
-        if usual_total(sum((numbers(column) for column in own.values()), np.zeros(len(table)))) is None:
+        if not paired and _is_better_whole(totals, totals - amounts):
+            continue
+        if paired or not _is_better_whole(_totals(table, sure), _totals(table, {*sure, column})):
             raise InputError(
-                f"{table.path}: column '{name}' could be the element {symbol} or {_OTHER_MEANINGS[symbol]}. "
-                f"If it is the element, put its unit in the header ('{symbol} wt%'); if not, add --ignore '{name}'."
+                f"{table.path}: column '{name}' could be the element {symbol} or "
+                f"{_OUTCOMES.get(symbol, 'another quantity')}. If it is the element, write its name out in the header "
+                f"('{atomic_names[INDEX[symbol] + 1]} wt%', or mol%); if not, add --ignore '{name}'."
             )
+        del kept[column]
+    return kept
+
+
+def _find_families(table: Table, free: list[int], own: dict[int, str]) -> dict[int, str]:
+    """Columns such as `Promoter_K` and `K_p`, or such as `Support_Al` where they bring the rows to 100."""
+    families: dict[tuple[str, ...], dict[int, str]] = defaultdict(dict)
+    for column in free:
+        words = [word for word in _words(table.columns[column]) if not _is_amount_word(word)]
+        symbols = [word for word in words if word in INDEX]
+        if len(words) == 2 and len(symbols) == 1 and _holds_amounts(table, column):
+            families[tuple(word.casefold() for word in words if word not in INDEX)][column] = symbols[0]
+    found: dict[int, str] = {}
+    for (kind,), family in families.items():
+        # Noughts and ones only say whether an element is there. A lone `K_p` is an equilibrium constant.
+        ticks = all(np.isin(_totals(table, [column]), (0, 1)).all() for column in family)
+        named = kind in _PARTS or (kind == "p" and len(family) > 1)
+        completes = own and _is_better_whole(_totals(table, own | family), _totals(table, own))
+        if completes or (named and not ticks):
+            found |= family
+    return found
+
+
+def _refuse_strays(table: Table, free: list[int], pairs: list[tuple[int, int]], own: dict[int, str]) -> None:
+    """An amount must be neither dropped nor counted twice."""
+    names = table.columns
+    stems = [_stem(names[amount]) for _, amount in pairs]
+    for column in free:
+        if _is_part_amount(names[column]) and _stem(names[column]) not in stems and np.ptp(_totals(table, [column])):
+            raise InputError(
+                f"{table.path}: no column of element symbols goes with '{names[column]}'. "
+                "Put one on its left, or name the column with --condition or --ignore."
+            )
+    for column, symbol in own.items():
+        there = _totals(table, [column]) > 0
+        for element, _ in pairs:
+            if any(symbol_of(text) == symbol for text in compress(table.texts(element), there)):
+                raise InputError(
+                    f"{table.path}: '{names[column]}' and '{names[element]}' both give {symbol} for one catalyst. "
+                    f"If the first only repeats it, add --ignore '{names[column]}'; if not, give {symbol} once."
+                )
+
+
+def _near(totals: np.ndarray, whole: float) -> np.ndarray:
+    return np.abs(totals / whole - 1) < 0.015
 
 
 def usual_total(totals: np.ndarray) -> float | None:
     """100 or 1, if the amounts of nearly every row add up to that. Bare supports do not count."""
     totals = totals[totals > 0] if totals.any() else totals
-    return next((whole for whole in (100.0, 1.0) if np.mean(np.abs(totals / whole - 1) < 0.015) >= 0.9), None)
+    return next((whole for whole in (100.0, 1.0) if np.mean(_near(totals, whole)) >= 0.9), None)

@@ -1,5 +1,6 @@
 """Element symbols as people write them, and the numbers that describe each element."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -72,9 +73,13 @@ class Descriptors:
 
 
 def column_names(table: Table, given: Sequence[str]) -> list[str]:
-    """The table's own spelling of names given one by one or with commas between them."""
+    """The table's own spelling of names given one by one, with commas between them, or as a range `first..last`."""
     names = [name for text in given for name in ([text] if table.has(text) else text.split(",")) if name.strip()]
-    return list(dict.fromkeys(table.columns[table.index(name)] for name in names))
+    found: list[str] = []
+    for name in names:
+        ends = [table.index(end) for end in ([name] if table.has(name) else re.split(r"\.\.(?!\.)", name, maxsplit=1))]
+        found += filter(None, table.columns[min(ends) : max(ends) + 1])
+    return list(dict.fromkeys(found))
 
 
 def read_descriptors(path: Path | str | None = None, columns: Sequence[str] = ()) -> Descriptors:

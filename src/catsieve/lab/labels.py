@@ -3,14 +3,16 @@
 import re
 from dataclasses import dataclass
 
-from catsieve.lab.elements import Composition, symbol_of
+from catsieve.lab.elements import INDEX, Composition, symbol_of
 
 MAX_LENGTH = 300
 _AMOUNT = r"(?P<amount>\d+(?:[.,]\d+)?|\.\d+)\s*(?:(?P<unit>wt|mol|at)\.?\s*-?)?%?"
 _FORMS = (
     re.compile(rf"(?P<element>[A-Z]+)\s*\(\s*{_AMOUNT}\s*\)", re.IGNORECASE),
     re.compile(rf"{_AMOUNT}\s*(?P<element>[A-Z]+)", re.IGNORECASE),
+    re.compile(rf"(?P<element>[A-Z]+)\s*:\s*{_AMOUNT}(?![\d.]|\s*:)", re.IGNORECASE),
 )
+_SHARE = re.compile(r"([A-Z][a-z]?)(\d+(?:\.\d+)?)")
 _BETWEEN = re.compile(r"[\s\-–—−+,;_]*")
 
 
@@ -26,8 +28,9 @@ def parse_label(text: str) -> Label:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"the label is longer than {MAX_LENGTH} characters. Shorten it.")
     layers = [layer.strip() for layer in text.split("/")]
-    support = layers.pop() if _is_support(layers[-1]) else ""
-    parts, units = [], set()
+    parts, units = _shares(layers[0]), set()
+    layers = layers[bool(parts) :]
+    support = layers.pop() if layers and _is_support(layers[-1]) else ""
     for rest in layers:
         while rest := rest[_BETWEEN.match(rest).end() :]:  # type: ignore[union-attr]
             found = _first_part(rest)
@@ -36,14 +39,26 @@ def parse_label(text: str) -> Label:
                 raise ValueError(f"'{word or rest}' is not an element. Write labels like Pt(3)/Rb(1)-Ba(1)/TiO2.")
             if not found:
                 raise ValueError(f"{symbol} has no amount. Write it like {symbol}(1.5).")
+            # In 2%K2O and 5%Ni2P the second number counts atoms.
+            if symbol == "O" or ("%" in found[0] and re.match(r"[\d.]+[A-Z]", rest[found.end() :])):
+                raise ValueError(f"'{text}' holds a compound. Give each metal's own amount, like K(1.7).")
             parts.append((symbol, float(found["amount"].replace(",", "."))))
             units |= {"wt%" if found["unit"].lower() == "wt" else "mol%"} if found["unit"] else set()
             rest = rest[found.end() :]
     return Label(tuple(parts), support, frozenset(units))
 
 
+def _shares(layer: str) -> list[tuple[str, float]]:
+    """The parts of `Fe65Co35` or `Cu0.5Zn0.5`. Only a total of 100 or 1 tells these from a compound such as Al2O3."""
+    parts = [(symbol, float(amount)) for symbol, amount in _SHARE.findall(layer)]
+    if _SHARE.sub("", layer).strip(" -") or not all(symbol in INDEX and symbol != "O" for symbol, _ in parts):
+        return []
+    total = sum(amount for _, amount in parts)
+    return parts if abs(total - 100) <= 2 or (len(parts) > 1 and abs(total - 1) < 0.021) else []
+
+
 def _first_part(text: str) -> re.Match[str] | None:
-    return _FORMS[0].match(text) or _FORMS[1].match(text)
+    return next(filter(None, (form.match(text) for form in _FORMS)), None)
 
 
 def _is_support(layer: str) -> bool:

@@ -1,8 +1,10 @@
 """The three ways in which sheets hold compositions. Each reads a row, and writes a new one in the same way."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -44,22 +46,22 @@ class Columns:
 
     table: Table
     pairs: tuple[tuple[int, int], ...]
-    own: dict[str, int]
+    own: dict[int, str]
     units: frozenset[str]
 
     @property
     def used(self) -> list[int]:
-        return [*(column for pair in self.pairs for column in pair), *self.own.values()]
+        return [*(column for pair in self.pairs for column in pair), *self.own]
 
     def describe(self) -> str:
         names = self.table.columns
         pairs = ", ".join(f"'{names[element]}' + '{names[amount]}'" for element, amount in self.pairs)
-        own = ", ".join(f"'{names[column]}'" for column in self.own.values())
+        own = ", ".join(f"'{names[column]}'" for column in self.own)
         parts = pairs and f"element and amount pairs {pairs}", own and f"one column per element: {own}"
         return "; ".join(filter(None, parts))
 
     def read(self, row: int) -> dict[str, float]:
-        parts = [(symbol, _amount(self.table, row, column) or 0.0) for symbol, column in self.own.items()]
+        parts = [(symbol, _amount(self.table, row, column) or 0.0) for column, symbol in self.own.items()]
         for element_column, amount_column in self.pairs:
             text, amount = self.table.rows[row][element_column], _amount(self.table, row, amount_column)
             symbol = symbol_of(text)
@@ -68,7 +70,8 @@ class Columns:
                 continue
             if symbol is None:
                 fault = f"the amount {amount:g} has no element" if names_nothing(text) else f"'{text}' is unknown"
-                raise InputError(f"{self.table.place(row, element_column)}: {fault}. Write one element's symbol.")
+                place = self.table.place(row, element_column)
+                raise InputError(f"{place}: {fault}. Write one element's symbol; for a compound, its metal's amount.")
             if amount is None:
                 raise InputError(f"{self.table.place(row, amount_column)}: {symbol} has no amount. Fill it in.")
             parts.append((symbol, amount))
@@ -76,13 +79,18 @@ class Columns:
 
     def write(self, additives: Composition, fixed: Composition, support: str) -> Cells:
         names = self.table.columns
-        cells: Cells = {column: 0 for column in self.own.values() if all(self.table.texts(column))}
+        cells: Cells = {column: 0 for column in self.own if all(self.table.texts(column))}
         free, added = list(self.pairs), 0
         for symbol, amount in {**fixed, **additives}.items():
-            if symbol in self.own or not self.pairs:
-                model, column = next(iter(self.own.items()))
+            if columns := [column for column in self.own if self.own[column] == symbol]:
+                if len(columns) > 1:
+                    columns.sort(key=lambda column: self._unlikeness(column, amount))
+                cells[columns[0]] = amount
+                continue
+            if not self.pairs:
+                column, model = next(iter(self.own.items()))
                 name = re.sub(rf"(?i)(?<![a-z]){model}(?![a-z])", symbol, names[column], count=1)
-                cells[self.own.get(symbol, symbol if name == names[column] else name)] = amount
+                cells[symbol if name == names[column] else name] = amount
                 continue
             # A metal must not land among the anions: with its own places taken, it gets new columns.
             fitting = [pair for usual in self._roles(symbol) for pair in free if role(names[pair[0]]) == usual]
@@ -94,6 +102,14 @@ class Columns:
                 name = f"Extra element {added}"
                 cells |= {name: symbol, f"{name} {next(iter(self.units), 'amount')}": amount}
         return cells
+
+    def _unlikeness(self, column: int, amount: float) -> float:
+        """How far an amount is from those in a column: 90% of Al belongs under `Support_Al`, and 2% under `Al`."""
+        gaps = [math.inf]
+        for row in range(len(self.table)):
+            with suppress(InputError):
+                gaps.append(abs((_amount(self.table, row, column) or math.inf) - amount))
+        return min(gaps)
 
     @cached_property
     def _held(self) -> dict[str, Counter[str | None]]:
@@ -129,7 +145,8 @@ class Labels:
         return [self.column]
 
     def describe(self) -> str:
-        return f"labels in '{self.table.columns[self.column]}'"
+        name = self.table.columns[self.column]
+        return f"labels in '{name}'" if name else f"labels in column {self.column + 1}, which has no name"
 
     def read(self, row: int) -> dict[str, float]:
         text = self.table.rows[row][self.column]

@@ -160,6 +160,12 @@ class Sheet:
             for column in unused
             if table.columns[column] not in self.ignored and holds_elements(table, column)
         ]
+        repeats = len(self.measured) - len(np.unique(self.X, axis=0))
+        if unused and repeats > len(self.measured) / 5:
+            lines.append(
+                f"{repeats} rows repeat an earlier composition and count as replicates. If they differ in support, "
+                "temperature or the like, name those columns with --condition (a run of columns as FIRST..LAST)."
+            )
         supports = {entry.support for entry in self.measured}
         if len(supports) > 1 and all(condition.column is not None for condition in self.conditions):
             lines.append(f"The labels name {len(supports)} supports. Add --condition support to tell them apart.")

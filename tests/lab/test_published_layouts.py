@@ -1,0 +1,69 @@
+"""Made-up rows under the kinds of header that published catalyst tables have."""
+
+import pytest
+
+from catsieve.errors import InputError
+from catsieve.lab.sheet import read_sheet
+
+STEPS = range(1, 7)
+
+
+def test_supports_that_complete_the_whole_are_part_of_the_composition(saved):
+    rows = [f"{i},0,{i},0,{i % 2},{100 - i},0,{i}" for i in STEPS] + ["7,2,98,0,0,0,0,7"]
+    sheet = read_sheet(saved(",Al,Mn,Pb,Promotor_Cl,Support_Al,Support_Si,yield", *rows), "yield")
+    assert (sheet.measured[0].composition, sheet.unit) == ({"Mn": 1, "Al": 99}, "mol%")
+    assert sheet.layout.write({"Al": 90, "Pb": 10}, {}, "")[5] == 90
+    assert sheet.layout.write({"Al": 5, "Pb": 95}, {}, "")[1] == 5
+
+
+def test_promoter_columns_are_amounts_and_ticked_supports_are_conditions(saved):
+    rows = [f"0.5,0,{i % 2},{1 - i % 2},{i / 2},0,{i}" for i in STEPS]
+    sheet = read_sheet(saved("Rh,Au,Al_s,Si_s,K_p,Fe_p,Conv", *rows), "Conv", ["Al_s..Si_s"])
+    assert sheet.measured[2].composition == {"Rh": 0.5, "K": 1.5}
+    assert sheet.measured[2].conditions == (1, 0)
+
+
+def test_the_main_metal_is_not_dropped(saved):
+    header = "STY,Family,Metal Loading [wt.%],Promoter 1,Promoter 1 loading [wt.%]"
+    rows = [f"{i},Cu,{10 * i},Ga,{i}" for i in STEPS]
+    sheet = read_sheet(saved(header, *rows, "9,In2O3,4,0,0"), "STY")
+    assert sheet.measured[1].composition == {"Cu": 20, "Ga": 2} and "'In2O3'" in sheet.problems[0].message
+    with pytest.raises(InputError, match="goes with 'Metal Loading"):
+        read_sheet(saved(header, *(row.replace("Cu", "CuO") for row in rows)), "STY")
+    sheet = read_sheet(saved("STY,Pt loading,Promoter,wt%", *(f"{i},{i},K,2" for i in STEPS)), "STY")
+    assert sheet.measured[2].composition == {"Pt": 3, "K": 2}
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "message"),
+    [
+        ("M1,M1 wt%,rate,C (wt%)", "Ni,{0},{0},3.{0}", "element C or a conversion or coke"),
+        ("Ni mol%,Ce mol%,rate,S (mol%)", "{0},1,{0},8{0}", "element S or a selectivity"),
+        ("Ni,Ce,rate,V", "{0},1,{0},1.{0}", "element V or another"),
+        ("Ni,Ce,X (N),rate", "{0},1,2{0},{0}", "element N or another"),
+        ("Metal,X (%),rate", "Ni,2{0},{0}", "no amount column goes with"),
+        ("M1,M1 wt%,Ni content (wt%),rate", "Ni,{0},{0}.1,{0}", "both give Ni"),
+    ],
+)
+def test_a_measurement_is_no_loading(saved, header, row, message):
+    with pytest.raises(InputError, match=message):
+        read_sheet(saved(header, *map(row.format, STEPS)), "rate")
+
+
+def test_an_element_written_out_or_left_over_from_the_whole_needs_no_question(saved):
+    sheet = read_sheet(saved("M1,M1 wt%,rate,Carbon wt%", *(f"Ni,{i},{i},3" for i in STEPS)), "rate")
+    assert sheet.measured[0].composition == {"Ni": 1, "C": 3}
+    sheet = read_sheet(saved("Fe,Co,Y,S (%),STY", *(f"0.{i},0.{10 - i},{i},9,{i}" for i in STEPS)), "STY")
+    assert sheet.measured[0].composition == {"Fe": 0.1, "Co": 0.9}
+
+
+@pytest.mark.parametrize("label", ["Mn:{} Li:{}", "Mn{}Li{}"])
+def test_labels_in_a_column_without_a_name(saved, label):
+    sheet = read_sheet(saved(",T,yield", *(f"{label.format(i, 100 - i)},900,{i}" for i in STEPS)), "yield")
+    assert (sheet.measured[0].composition, sheet.unit) == ({"Mn": 1, "Li": 99}, "mol%")
+
+
+def test_rows_that_only_look_like_replicates_are_pointed_out(saved):
+    path = saved("Pt,Au,Temp,Conv", *(f"{i},1,{t},{i * t % 7}" for i in STEPS for t in (200, 300)))
+    assert "6 rows repeat" in read_sheet(path, "Conv").describe()[-1]
+    assert "repeat" not in read_sheet(path, "Conv", ["Temp"]).describe()[-1]
