@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -92,7 +93,7 @@ class Segment:
         columns = self._columns
         rows: dict[str, list[Any]] = {name: [text.decode() for text in columns[name].tolist()] for name in _TEXT}
         for name in _NUMBERS:
-            rows[name] = np.where(np.isnan(columns[name]), None, columns[name]).tolist()  # type: ignore[call-overload]
+            rows[name] = [None if math.isnan(value) else value for value in columns[name].tolist()]
         for name in _JSON:
             documents = [json.loads(text) for text in columns[f"json/{name}"]]
             documents = [tuple(one) if isinstance(one, list) else one for one in documents]
