@@ -16,11 +16,17 @@ def test_supports_that_complete_the_whole_are_part_of_the_composition(saved):
     assert sheet.layout.write({"Al": 5, "Pb": 95}, {}, "")[1] == 5
 
 
-def test_promoter_columns_are_amounts_and_ticked_supports_are_conditions(saved):
+@pytest.mark.parametrize("case", [str, str.upper, str.lower])
+def test_promoter_columns_are_amounts_and_ticked_supports_are_conditions(saved, case):
     rows = [f"0.5,0,{i % 2},{1 - i % 2},{i / 2},0,{i}" for i in STEPS]
-    sheet = read_sheet(saved("Rh,Au,Al_s,Si_s,K_p,Fe_p,Conv", *rows), "Conv", ["Al_s..Si_s"])
+    sheet = read_sheet(saved(case("Rh,Au,Al_s,Si_s,K_p,Fe_p,Conv"), *rows), "Conv", ["Al_s..Si_s"])
     assert sheet.measured[2].composition == {"Rh": 0.5, "K": 1.5}
     assert sheet.measured[2].conditions == (1, 0)
+
+
+def test_yield_and_selectivity_of_a_product_are_no_promoters(saved):
+    sheet = read_sheet(saved("Rh,Au,Y_p,S_p,Conv", *(f"{i},1,{i}.5,9{i},{i}" for i in STEPS)), "Conv")
+    assert sheet.measured[1].composition == {"Rh": 2, "Au": 1}
 
 
 def test_the_main_metal_is_not_dropped(saved):
@@ -54,7 +60,18 @@ def test_an_element_written_out_or_left_over_from_the_whole_needs_no_question(sa
     sheet = read_sheet(saved("M1,M1 wt%,rate,Carbon wt%", *(f"Ni,{i},{i},3" for i in STEPS)), "rate")
     assert sheet.measured[0].composition == {"Ni": 1, "C": 3}
     sheet = read_sheet(saved("Fe,Co,Y,S (%),STY", *(f"0.{i},0.{10 - i},{i},9,{i}" for i in STEPS)), "STY")
-    assert sheet.measured[0].composition == {"Fe": 0.1, "Co": 0.9}
+    assert sheet.measured[0].composition == {"Fe": 0.1, "Co": 0.9} and sheet.measure == "mole fractions"
+
+
+def test_a_nought_among_names_is_a_kind(saved):
+    rows = [f"{i},1,{'SBA-15' if i == 1 else 0},0,{i}" for i in STEPS]
+    sheet = read_sheet(saved("Cu,Zn,Support 2,O2 vol%,STY", *rows), "STY", ["Support 2", "O2 vol%"])
+    assert [kind.levels for kind in sheet.conditions] == [("0", "SBA-15"), None] and not sheet.problems
+
+
+def test_suggested_elements_keep_their_order_of_columns(saved):
+    sheet = read_sheet(saved("Ele1,Wt1,Ele2,Wt2,rate", *(f"Ru,{i},K,12,{i}" for i in STEPS)), "rate")
+    assert sheet.layout.write({"Ru": 2}, sheet.fixed, "") == {0: "Ru", 1: 2, 2: "K", 3: 12}
 
 
 @pytest.mark.parametrize("label", ["Mn:{} Li:{}", "Mn{}Li{}"])

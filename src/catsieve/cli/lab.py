@@ -40,7 +40,8 @@ def _limiting(help: str, metavar: str) -> Any:
 SheetPath = Annotated[Path, typer.Argument(metavar="SHEET", help="The xlsx or CSV file. It is never changed.")]
 Target = Annotated[str, _reading(help="The column of results.")]
 Conditions = Annotated[
-    list[str] | None, _reading("--condition", "--conditions", help="A column to use as a feature; repeat for more.")
+    list[str] | None,
+    _reading("--condition", "--conditions", help="A column to use as a feature, or FIRST..LAST; repeat for more."),
 ]
 UnitOption = Annotated[Unit | None, _reading(help="What amounts mean, if the sheet does not say.", metavar=None)]
 Ignore = Annotated[list[str] | None, _reading(help="A column that only looks like a part of the composition.")]
@@ -76,6 +77,11 @@ def _report(problems: "tuple[Problem, ...] | list[Problem]") -> None:
         note(f"Left out: {problem.message}")
     if len(problems) > PROBLEMS_SHOWN:
         note(f"{len(problems) - PROBLEMS_SHOWN} more rows were left out; --json lists them all.")
+
+
+def _shown(number: float, digits: int) -> str:
+    """310, not 3.1e+02."""
+    return f"{float(f'{number:.{digits}g}'):g}"
 
 
 def _as_read(sheet: "Sheet") -> dict[str, Any]:
@@ -144,7 +150,7 @@ def train(
         elif not output:
             numbers = predictions.table.row_numbers
             shown = [
-                (numbers[i], f"{m:.4g}", f"{s:.2g}", " ".join(new)) for i, (m, s, new) in enumerate(rows) if s >= 0
+                (numbers[i], _shown(m, 4), _shown(s, 2), " ".join(new)) for i, (m, s, new) in enumerate(rows) if s >= 0
             ]
             print_table(["row", "predicted", "sigma", "never measured"], shown)
         return
@@ -212,7 +218,10 @@ def suggest(
     limits = read_space(space, {name: given[name] for name in Space.model_fields})
     read, regressor = _open(given)
     grid = limits.grid(read)
-    note(f"Space: {grid.describe(read.unit)}: {grid.size:,} candidates.")
+    note(f"Space: {grid.describe(read.measure)}: {grid.size:,} candidates.")
+    everywhere = (s for s in grid.elements[grid.required :] if all(s in entry.composition for entry in read.measured))
+    if usual := ",".join(everywhere):
+        note(f"Every measured catalyst holds {usual}; a suggestion need not, unless you add --require {usual}.")
     for remark in regressor.chemistry.descriptors.check(sorted(set(grid.elements) - set(read.elements))):
         note(remark)
     with progress() as update:
@@ -232,12 +241,15 @@ def suggest(
         found = {name: getattr(batch, name) for name in ("suggestions", "conditions", "best", "scored", "groupings")}
         print_json({**found, "candidates": grid.size, **_as_read(read)})
         return
-    held = "".join(f", {name} = {value}" for name, value in batch.conditions.items())
-    say(f"To {'lower' if minimise else 'raise'} '{read.target}' from {batch.best:g}{held}; amounts in {read.unit}:")
+    held = "".join(
+        f", {name} = {value or 'none'}" if isinstance(value, str) else f", {name} = {value:g}"
+        for name, value in batch.conditions.items()
+    )
+    say(f"To {'lower' if minimise else 'raise'} '{read.target}' from {batch.best:g}{held}; amounts in {read.measure}:")
     print_table(
         ["catalyst", "predicted", "sigma", "expected gain", "never measured"],
         [
-            (s.label, f"{s.predicted:.4g}", f"{s.sigma:.2g}", f"{s.score:.2g}", " ".join(s.unmeasured))
+            (s.label, _shown(s.predicted, 4), _shown(s.sigma, 2), _shown(s.score, 2), " ".join(s.unmeasured))
             for s in batch.suggestions
         ],
     )

@@ -222,17 +222,19 @@ def _without_outcomes(table: Table, own: dict[int, str], paired: set[int]) -> di
 
 def _find_families(table: Table, free: list[int], own: dict[int, str]) -> dict[int, str]:
     """Columns such as `Promoter_K` and `K_p`, or such as `Support_Al` where they bring the rows to 100."""
-    families: dict[tuple[str, ...], dict[int, str]] = defaultdict(dict)
+    families: dict[str, dict[int, str]] = defaultdict(dict)
     for column in free:
-        words = [word for word in _words(table.columns[column]) if not _is_amount_word(word)]
-        symbols = [word for word in words if word in INDEX]
-        if len(words) == 2 and len(symbols) == 1 and _holds_amounts(table, column):
-            families[tuple(word.casefold() for word in words if word not in INDEX)][column] = symbols[0]
+        name = table.columns[column]
+        words = [word for word in _words(name) if not _is_amount_word(word)]
+        for word, kind in (words, words[::-1]) if len(words) == 2 else ():
+            symbol = symbol_of(word) if word in INDEX or name.isupper() or name.islower() else None
+            if symbol and symbol not in _NOBLE_GASES and _holds_amounts(table, column):
+                families[kind.casefold()][column] = symbol
     found: dict[int, str] = {}
-    for (kind,), family in families.items():
-        # Noughts and ones only say whether an element is there. A lone `K_p` is an equilibrium constant.
+    for kind, family in families.items():
+        # Noughts and ones only say whether an element is there. `K_p` and `Y_p` alone are other quantities.
         ticks = all(np.isin(_totals(table, [column]), (0, 1)).all() for column in family)
-        named = kind in _PARTS or (kind == "p" and len(family) > 1)
+        named = kind in _PARTS or (kind == "p" and any(len(s) == 2 and s != "Co" for s in family.values()))
         completes = own and _is_better_whole(_totals(table, own | family), _totals(table, own))
         if completes or (named and not ticks):
             found |= family

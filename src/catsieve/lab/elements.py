@@ -110,8 +110,9 @@ def read_descriptors(path: Path | str | None = None, columns: Sequence[str] = ()
 
 
 def mostly_numbers(table: Table, column: int) -> bool:
-    """Whether more than half of a column's filled cells are numbers."""
-    filled = [row for row, text in enumerate(table.texts(column)) if not is_blank(text)]
+    """Whether more than half of a column's filled cells are numbers. Among names, 0 stands for none."""
+    texts = table.texts(column)
+    filled = [row for row, text in enumerate(texts) if not is_blank(text) and text != "0"]
     numbers = 0
     for row in filled:
         try:
@@ -119,4 +120,4 @@ def mostly_numbers(table: Table, column: int) -> bool:
         except InputError:
             continue
         numbers += 1
-    return 2 * numbers > len(filled)
+    return 2 * numbers > len(filled) if filled else "0" in texts

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 from catsieve.errors import InputError
 from catsieve.lab.elements import Composition, is_blank, symbol_of
@@ -81,7 +82,7 @@ class Columns:
         names = self.table.columns
         cells: Cells = {column: 0 for column in self.own if all(self.table.texts(column))}
         free, added = list(self.pairs), 0
-        for symbol, amount in {**fixed, **additives}.items():
+        for symbol, amount in sorted({**fixed, **additives}.items(), key=lambda part: self._places.get(part[0], 0)):
             if columns := [column for column in self.own if self.own[column] == symbol]:
                 if len(columns) > 1:
                     columns.sort(key=lambda column: self._unlikeness(column, amount))
@@ -110,6 +111,15 @@ class Columns:
             with suppress(InputError):
                 gaps.append(abs((_amount(self.table, row, column) or math.inf) - amount))
         return min(gaps)
+
+    @cached_property
+    def _places(self) -> dict[str | None, float]:
+        """Each element's mean column, so that Mn, Na and W keep their order under `M1`, `M2` and `M3`."""
+        places = defaultdict(list)
+        for column, _ in self.pairs:
+            for text in self.table.texts(column):
+                places[symbol_of(text)].append(column)
+        return {symbol: fmean(columns) for symbol, columns in places.items()}
 
     @cached_property
     def _held(self) -> dict[str, Counter[str | None]]:

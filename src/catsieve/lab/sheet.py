@@ -85,6 +85,13 @@ class Sheet:
     def table(self) -> Table:
         return self.layout.table
 
+    @property
+    def measure(self) -> str:
+        """The unit as it is shown: amounts that add up to 1 are no percentages."""
+        if usual_total(self.amounts.sum(axis=1) + sum(self.fixed.values())) == 1 and not self.unit_stated:
+            return "mole fractions"
+        return self.unit
+
     def additives(self, entry: Entry) -> dict[str, float]:
         return {symbol: amount for symbol, amount in entry.composition.items() if symbol not in self.fixed}
 
@@ -146,7 +153,7 @@ class Sheet:
         lines = [
             f"Read {table.path} ({separator}), header in row {table.header_row}.",
             f"Composition: {self.layout.describe()}.",
-            f"Amounts: {self.unit}" + ("." if self.unit_stated else ", assumed, as no unit is stated (see --unit)."),
+            f"Amounts: {self.measure}" + ("." if self.unit_stated else ", assumed, as no unit is stated (see --unit)."),
             f"Target: '{self.target}'. Conditions: {', '.join(kinds) or 'none'}.",
             f"Rows: {len(self.measured)} measured ({catalysts} compositions of {len(self.elements)} elements), "
             f"{len(self.pending)} pending, {len(self.problems)} left out.",

@@ -74,7 +74,7 @@ class Space(Section):
         limits = round(least * _STEPS), round(greatest * _STEPS)
         grid = Grid((*required, *optional), len(required), fewest, most, steps, *limits)
         if not grid.size:
-            raise InputError(f"No candidate fits: {grid.describe(sheet.unit)}. Widen the total, or add loadings.")
+            raise InputError(f"No candidate fits: {grid.describe(sheet.measure)}. Widen the total, or add loadings.")
         return grid
 
 

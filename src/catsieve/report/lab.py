@@ -223,7 +223,7 @@ def _groups(found: Explanation) -> list[Block]:
 
     return [
         Text(
-            f"The paper's way to a batch: Extra-Trees ranks the space ({batch.grid.describe(found.sheet.unit)}), "
+            f"The paper's way to a batch: Extra-Trees ranks the space ({batch.grid.describe(found.sheet.measure)}), "
             "k-means groups the top, and each group offers its best. For the batch to make, run `lab suggest`."
         ),
         Plot("groups", "The elbow and the silhouette, to check the number of groups.", data, draw, (7.2, 3.0)),
