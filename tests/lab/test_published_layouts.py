@@ -29,6 +29,12 @@ def test_yield_and_selectivity_of_a_product_are_no_promoters(saved):
     assert sheet.measured[1].composition == {"Rh": 2, "Au": 1}
 
 
+@pytest.mark.parametrize("word", ["Total", "AVERAGE:"])
+def test_a_summary_row_is_no_catalyst(saved, word):
+    sheet = read_sheet(saved("No,Rh,Au,Conv", *(f"{i},{i},1,{i}" for i in STEPS), f"{word},21,6,21"), "Conv")
+    assert sheet.y.tolist() == [*STEPS] and "sums up" in sheet.problems[0].message
+
+
 def test_the_main_metal_is_not_dropped(saved):
     header = "STY,Family,Metal Loading [wt.%],Promoter 1,Promoter 1 loading [wt.%]"
     rows = [f"{i},Cu,{10 * i},Ga,{i}" for i in STEPS]

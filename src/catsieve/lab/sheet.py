@@ -22,6 +22,7 @@ MAX_ROWS = 50_000
 MAX_LEVELS = 200
 MIN_CATALYSTS = 5
 _PENDING = {"pending", "tbd", "todo", "planned", "running", "?"}
+_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|sd|std(ev)?", re.I)
 _ROUNDS = {"iteration", "round", "loop", "cycle", "generation"}
 
 Unit = Literal["wt%", "mol%"]
@@ -294,6 +295,8 @@ def _read_rows(layout: Layout, kinds: Sequence[Condition], result: int | None) -
                 if waiting and result is not None:
                     continue
                 raise InputError(f"{table.place(row, used[0])}: no composition. Fill it in, or write 0 for none.")
+            if _SUMMARY.fullmatch(first := next(filter(None, cells), "").rstrip(":.")):
+                raise InputError(f"{table.place(row)}: '{first}' sums up other rows. If it is a catalyst, rename it.")
             composition = layout.read(row)
             support = layout.support(row) if isinstance(layout, Labels) else ""
             values = tuple(_condition(table, row, kind, support) for kind in kinds)
