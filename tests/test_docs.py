@@ -56,7 +56,7 @@ def commands(group, prefix=""):
             yield prefix + name, command
 
 
-@pytest.mark.parametrize(("name", "command"), commands(get_command(app)), ids=lambda value: str(value)[:14])
+@pytest.mark.parametrize(("name", "command"), list(commands(get_command(app))), ids=lambda value: str(value)[:14])
 def test_every_command_is_in_the_manual_and_takes_json(name, command):
     assert re.search(rf"`{name}[ `]", (ROOT / "docs/commands.md").read_text())
     assert any("--json" in option.opts for option in command.params)

@@ -209,7 +209,7 @@ def test_a_running_job_stops_itself_and_its_programs_where_no_queue_does(site, w
     site.once()
     folder = site.flight[0]
     (site.folder / "hang").touch()
-    program = "import toy, pathlib, sys; from catsieve.flow import firetasks, pulse; pulse.BEAT_S = 0.05; "
+    program = "import toy, pathlib, sys; from catsieve.flow.jobs import firetasks, pulse; pulse.BEAT_S = 0.05; "
     program += "import ase.optimize, ase.filters, ase.io.extxyz; firetasks.run_here(pathlib.Path(sys.argv[1]))"
     with subprocess.Popen([sys.executable, "-c", program, folder], stderr=subprocess.PIPE, text=True) as worker:
         if "given" in why:
