@@ -38,6 +38,22 @@ def state(job):
     return job["state"]
 
 
+def here(queue, kind):
+    """The jobs of the cluster or server that a command addresses."""
+    place = os.environ.get("SLURM_CLUSTERS" if kind == "SLURM" else "PBS_DEFAULT", "")
+    return [job for job in load_all(queue) if job["place"] == place]
+
+
+def listed(queue, kind, arguments):
+    return [job for job in here(queue, kind) if job["user"] == arguments[arguments.index("-u") + 1]]
+
+
+def delete(queue, kind, job_id):
+    if job_id not in [str(job["id"]) for job in here(queue, kind)]:
+        sys.exit(f"Unknown Job Id {job_id}")
+    cancel(queue, job_id)
+
+
 def start(queue, job):
     """Both queues run a copy of the script; PBS starts it away from the folder of submission."""
     folder, slurm = job["folder"], job["kind"] == "SLURM"
@@ -70,7 +86,13 @@ def submit(queue, kind, arguments):
         return print("sbatch: Job 1 to start at 2030-01-01T00:00:00 using 1 processors on nodes n1", file=sys.stderr)
     script = Path(arguments[-1]).read_text()
     name = re.search(r"^#(?:SBATCH --job-name=|PBS -N )(\S+)", script, re.MULTILINE)[1]
+    named = re.search(r"^#(?:SBATCH (?:-M |--clusters=)|PBS -q \S*@)(\S+)", script, re.MULTILINE)
+    place = named[1] if named else ""
+    if kind == "SLURM":  # variables win over the script
+        name = os.environ.get("SBATCH_JOB_NAME", name)
+        place = os.environ.get("SLURM_CLUSTERS") or os.environ.get("SBATCH_CLUSTERS", place)
     job = {"id": 1001 + len(load_all(queue)), "kind": kind, "name": name, "folder": str(Path.cwd()), "script": script}
+    job |= {"place": place, "user": getpass.getuser(), "variables": [one for one in os.environ if "SLURM" in one]}
     (queue / f"{job['id']}.script").write_text(script)
     if (queue / "hold").exists():
         save(queue, {**job, "state": "PENDING", "reason": (queue / "hold").read_text() or "Priority"})
@@ -78,25 +100,28 @@ def submit(queue, kind, arguments):
         start(queue, job)
     if (queue / "timeout").exists():
         sys.exit("sbatch: error: Batch job submission failed: Socket timed out on send/recv operation")
-    print(f"Submitted batch job {job['id']}" if kind == "SLURM" else f"{job['id']}.head.cluster.example")
+    said = f"Submitted batch job {job['id']}" + (f" on cluster {place}" if place else "")
+    print(said if kind == "SLURM" else f"{job['id']}.head.cluster.example")
 
 
 def squeue(queue, arguments):
     # FireWorks passes the option and its format as one word.
     layout = next(word[2:] or arguments[at + 1] for at, word in enumerate(arguments) if word.startswith("-o"))
-    for job in load_all(queue):
+    if cluster := os.environ.get("SLURM_CLUSTERS"):
+        print(f"CLUSTER: {cluster}")
+    for job in listed(queue, "SLURM", arguments):
         if "--states=all" in arguments or state(job) in ("PENDING", "RUNNING", "SUSPENDED"):
             fields = {"i": job["id"], "T": state(job), "r": job.get("reason"), "j": job["name"], "u": getpass.getuser()}
             print(re.sub(r"%(\w)", lambda found, fields=fields: str(fields[found[1]]), layout))
 
 
 def qstat(queue, arguments):
-    if jobs := load_all(queue):
+    if jobs := listed(queue, "PBS", arguments):
         print("\nhead.cluster.example: \n" + " " * 60 + "Req'd  Req'd   Elap")
         print("Job ID          Username Queue    Jobname    SessID NDS TSK Memory Time  S Time")
         print("--------------- -------- -------- ---------- ------ --- --- ------ ----- - -----")
     for job in jobs:
-        letter = {"PENDING": "Q", "RUNNING": "R", "SUSPENDED": "S"}.get(state(job), "C")
+        letter = {"PENDING": "Q", "RUNNING": "R", "SUSPENDED": "S", "HELD": "H"}.get(state(job), "C")
         who = f"{str(job['id']) + '.head.cluster':15.15} {getpass.getuser():8.8} workq    {job['name']:10.10}"
         print(f"{who}    --    1   1    --  24:00 {letter}   -- ")
 
@@ -106,7 +131,8 @@ COMMANDS = {
     "qsub": lambda queue, arguments: submit(queue, "PBS", arguments),
     "squeue": squeue,
     "qstat": qstat,
-    **dict.fromkeys(("scancel", "qdel"), lambda queue, arguments: cancel(queue, arguments[-1])),
+    "scancel": lambda queue, arguments: delete(queue, "SLURM", arguments[-1]),
+    "qdel": lambda queue, arguments: delete(queue, "PBS", arguments[-1]),
 }
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from catsieve.engines.vasp.engine import VaspEngine
 from catsieve.errors import CatsieveError, InputError
 from catsieve.files import write_whole
 from catsieve.flow.launchers import site
-from catsieve.flow.launchers.launchpad import open_pad, open_scheduler
+from catsieve.flow.launchers.launchpad import check_folder_name, open_pad, open_scheduler
 from catsieve.flow.launchers.scheduler import QueueError, Scheduler
 from catsieve.progress import Progress, silent
 from catsieve.records import Job
@@ -114,14 +114,18 @@ def _launchpad(campaign: Campaign | None) -> str:
         pad.check_writable()
         found = f"the database of {pad.path} takes writes"
         found += f"; this campaign has {len(pad.entries())} workflows, named {pad.workflow_name}" if campaign else ""
-    if pad.path.stat().st_mode & 0o004 and "password" in site.read(pad.path):
-        raise _Unsure(f"{found}, but anyone can read its password. Use: chmod 600 {pad.path}")
+    given = site.read(pad.path)
+    has_password = "password" in given or "@" in str(given["host"])
+    if has_password and pad.path.stat().st_mode & 0o044:
+        raise _Unsure(f"{found}, but others can read its password. Use: chmod 600 {pad.path}")
     return found
 
 
 def _campaign_queue(campaign: Campaign) -> str:
     config = campaign.config.launcher
     scheduler = Scheduler(site.find("qadapter", campaign)) if config.kind == "hand" else open_scheduler(campaign)
+    if config.kind == "launchpad":
+        check_folder_name(campaign, scheduler)
     if scheduler is None:
         raise _Unsure(
             "There is no my_qadapter.yaml that catsieve can use, so the jobs wait for your own rlaunch or qlaunch. "

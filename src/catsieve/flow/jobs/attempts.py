@@ -56,10 +56,10 @@ def in_flight(ledger: Ledger) -> list[Attempt]:
 def close(campaign: Campaign, attempt: Attempt, status: Status, reason: str) -> Result:
     """Store the end of an attempt whose job is gone. Its folder is read first, in case it finished."""
     folder, result = campaign.folder / attempt.source, None
-    state = job.read_state(folder)
-    if state is None or state.began_in(folder):  # the programs of a copied campaign are the original's
+    state, exists = job.read_state(folder), (folder / job.RECORD).exists()
+    if not exists or (state and state.began_in(folder)):  # the programs of a copied campaign are the original's
         end_programs_of(attempt.id)
-    if (folder / job.RECORD).exists() and (result := job.read_result(folder)) is None:
+    if exists and (result := job.read_result(folder)) is None:
         pulse.give_up(folder, status, reason)
     if result is None:
         status = "lost" if status == "released" and pulse.has_begun(folder) else status

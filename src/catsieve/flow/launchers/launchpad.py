@@ -1,5 +1,6 @@
 """Jobs on a FireWorks LaunchPad, and in the queue behind it."""
 
+import getpass
 import re
 import shlex
 import sys
@@ -31,6 +32,7 @@ MAX_REFUSALS = 10
 LAST_BOOKKEEPING_S = 10
 # SLURM's reasons for waiting that do not pass by themselves.
 _BLOCKED = re.compile(r"JobHeld|Partition\w+Limit|Invalid|NotAllowed|PerJob")
+_SHELL_SYNTAX = re.compile(r"""[$`'"\\;&|<>()\n]""")
 
 
 def open_pad(campaign: Campaign | None) -> "Pad":
@@ -61,6 +63,17 @@ def open_scheduler(campaign: Campaign) -> Scheduler | None:
             raise
         return None
     return scheduler
+
+
+def check_folder_name(campaign: Campaign, scheduler: Scheduler | None) -> None:
+    """qlaunch quotes nothing, and a user's template may put quotes around catsieve's own."""
+    assert isinstance(campaign.config.launcher, LaunchPadConfig)
+    quoted = campaign.config.launcher.submit and scheduler and not scheduler.has_own_template
+    if not quoted and (found := _SHELL_SYNTAX.search(str(campaign.folder))):
+        raise InputError(
+            f"The path {campaign.folder} holds {found[0]!r}, which would act as shell syntax in a job script from "
+            "qlaunch or from your own template. Rename the folder."
+        )
 
 
 def withdraw(campaign: Campaign, given_up: Sequence[Attempt], progress: Progress) -> None:
@@ -96,6 +109,7 @@ class LaunchPadLauncher:
         self._root, self._config, self._progress = campaign.folder, campaign.config.launcher, progress
         self._scheduler = open_scheduler(campaign)
         self._submits = self._config.submit and self._scheduler is not None
+        check_folder_name(campaign, self._scheduler)
         self._offline = self._config.offline or bool(self._scheduler and self._scheduler.offline)
         self._fworker_file = site.find("fworker", campaign)
         self._pad = open_pad(campaign)
@@ -163,6 +177,7 @@ class LaunchPadLauncher:
         ticket = read_ticket(folder) or Ticket(self._pad.campaign_id)
         if ticket.campaign_id != self._pad.campaign_id:
             return Gone(attempt, "released", "it was in flight when the campaign was copied, and is the original's")
+        jobs = jobs if ticket.user == getpass.getuser() else None
         entry, queued = (entries or {}).get(attempt.id), (jobs or {}).get(self._name(attempt.id))
         submitted, begun = bool(ticket.queue_id or (entry and entry.in_queue)), pulse.has_begun(folder)
         if verdict := pulse.given_up(folder):

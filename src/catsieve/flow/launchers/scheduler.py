@@ -8,8 +8,8 @@ import shlex
 import shutil
 import subprocess
 import warnings
-from collections.abc import Mapping
-from contextlib import chdir
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -21,6 +21,16 @@ from catsieve.flow.launchers import site
 TIMEOUT_S = 120
 _CANCEL = {"SLURM": "scancel", "PBS": "qdel"}
 _FOLDER, _COMMAND = "/CATSIEVE_FOLDER", "CATSIEVE_COMMAND"
+# These would hide jobs, which are then taken for lost; override the script; or pass the limits of the job in which
+# catsieve itself runs, as under scrontab, on to srun.
+_MEDDLING = re.compile(
+    r"SQUEUE_|SCANCEL_|SBATCH_(TIMELIMIT|JOB_NAME|ARRAY_INX|WAIT)$|SLURM_(MEM_PER_|CPU_BIND|CPUS_PER_TASK|TRES_PER_TASK)"
+)
+# How a script names another cluster or server, and the variable that sends the queue's other commands there too.
+_ELSEWHERE = {
+    "SLURM": (r"^#SBATCH\s(?:.*\s)?(?:-M\s*|--clusters?[=\s]+)[\"']?([^\s\"']+)", "SLURM_CLUSTERS"),
+    "PBS": (r"^#PBS\s(?:.*\s)?-q\s*\S*@([^\s\"']+)", "PBS_DEFAULT"),
+}
 Phase = Literal["waiting", "running", "suspended", "ended"]
 # SLURM's names, then PBS's letters. Any other state is a kind of waiting.
 _PHASES: dict[str, Phase] = {
@@ -57,22 +67,40 @@ class Scheduler:
         if self.kind not in _CANCEL:
             raise InputError(
                 f"{path}, _fw_q_type: catsieve submits to SLURM and PBS only. {nearest(self.kind, _CANCEL)} "
-                "For another queue, set launcher.submit to false and run `qlaunch -r` yourself."
+                "For another queue, set launcher.submit to false and run `qlaunch -r` yourself. To submit by hand, "
+                "let `catsieve site` write a file for SLURM, and change the header of each job.sh."
             )
         if template := given.get("_fw_template_file"):
             given["_fw_template_file"] = (path or Path()).parent / Path(str(template)).expanduser()
         given.pop("logdir", None)  # with one, the adapter logs to standard output as well
+        self.has_own_template = bool(template)
+        if misplaced := sorted(given.keys() & {"q_type", "q_name", "template_file", "timeout"}):
+            raise InputError(f"{path}, {misplaced[0]}: FireWorks calls this key _fw_{misplaced[0]}.")
         self._adapter = CommonAdapter.from_dict({**given, "_fw_q_type": self.kind})
         self.commands: dict[str, str] = {"cancel_cmd": _CANCEL[self.kind], **self._adapter.q_commands[self.kind]}
         self.offline = "--offline" in str(given.get("rocket_launch"))
         self.remedy = f"Check {path or 'my_qadapter.yaml'}, launcher.cores and launcher.walltime_hours."
-        self._check_template()
+        try:
+            self._check_template()
+            header = self.script(request(1, 1, {}), ".", "true")
+        except ValueError as error:  # a lone brace, or bytes that are no text
+            raise InputError(f"{self._adapter.template_file}: FireWorks cannot fill it in ({error}).") from None
+        pattern, variable = _ELSEWHERE[self.kind]
+        places = re.findall(pattern, header, re.MULTILINE)
+        if self.kind == "SLURM":  # whose variables win over the script
+            places += filter(None, map(os.environ.get, ("SBATCH_CLUSTERS", variable)))
+        self._place = {variable: places[-1]} if places else {}
 
     def check_commands(self) -> None:
         if missing := [command for command in self.commands.values() if not shutil.which(command)]:
             raise InputError(
                 f"PATH has no {', '.join(missing)}. Run catsieve on a login node of {self.kind}, or name another "
                 f"queue in {self.path or 'my_qadapter.yaml'}. In a crontab, set PATH."
+            )
+        if any("," in place or place == "all" for place in self._place.values()):
+            raise InputError(
+                "The jobs may go to several clusters, whose job numbers can be the same. Name one cluster in the "
+                "script's --clusters, or in SLURM_CLUSTERS or SBATCH_CLUSTERS."
             )
 
     def request(self, cores: int, walltime_hours: float) -> dict[str, Any]:
@@ -95,9 +123,8 @@ class Scheduler:
         """Give the job's id. The adapter tells of a failure only by returning None, and in its log."""
         log, logger = BufferingHandler(1000), logging.getLogger(f"qadapter.{self._adapter.q_name}")
         logger.addHandler(log)
-        os.environ.pop("SBATCH_TIMELIMIT", None)  # it would win over the script's own limit
         try:
-            with chdir(script.parent):
+            with chdir(script.parent), _without_meddling():
                 job_id = self._adapter.submit_to_queue(script.name)
         finally:
             logger.removeHandler(log)
@@ -109,24 +136,36 @@ class Scheduler:
 
     def try_out(self, script: Path) -> None:
         """Ask whether the queue would take a script. Only SLURM can say so without taking it."""
-        _run([self.commands["submit_cmd"], "--test-only", str(script)])
+        self._run([self.commands["submit_cmd"], "--test-only", str(script)])
 
     def jobs(self) -> dict[str, Queued]:
         """The user's jobs that have not ended, by name."""
         command, jobs = [self.commands["status_cmd"], "-u", getpass.getuser()], {}
         if self.kind == "SLURM":
-            listing = _run([*command, "-h", "--all", "--states=all", "-o", "%i|%T|%r|%j"])
+            listing = self._run([*command, "-h", "--all", "--states=all", "-o", "%i|%T|%r|%j"])
             pattern = r"^(?P<id>\d+)\|(?P<state>\w+)\|(?P<why>[^|]*)\|(?P<name>.*)$"
         else:  # id, user, queue, name, five more columns, state, time
-            listing = _run(command)
+            listing = self._run(command)
             pattern = r"^(?P<id>\d+)\S* +\S+ +\S+ +(?P<name>\S+) .* (?P<state>[A-Z]) +\S+ *(?P<why>)$"
         for line in re.finditer(pattern, listing, re.MULTILINE):
             if (phase := _PHASES.get(line["state"], "waiting")) != "ended":
-                jobs[line["name"]] = Queued(line["id"], phase, line["why"])
+                jobs[line["name"]] = Queued(line["id"], phase, "JobHeld" if line["state"] == "H" else line["why"])
         return jobs
 
     def cancel(self, job: Queued) -> None:
-        _run([self.commands["cancel_cmd"], job.id])
+        self._run([self.commands["cancel_cmd"], job.id])
+
+    def _run(self, command: list[str]) -> str:
+        environment = {name: value for name, value in os.environ.items() if not _MEDDLING.match(name)} | self._place
+        try:
+            ran = subprocess.run(
+                command, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_S, env=environment
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise QueueError(f"{shlex.quote(command[0])} failed: {error}") from None
+        if ran.returncode:
+            raise QueueError(f"{shlex.quote(command[0])} failed: {' '.join(ran.stderr.split()).rstrip('.')}")
+        return ran.stdout
 
     def _check_template(self) -> None:
         template = Path(self._adapter.template_file)
@@ -166,15 +205,11 @@ def request(cores: int, walltime_hours: float, given: Mapping[str, Any]) -> dict
     }
 
 
-def _run(command: list[str]) -> str:
-    # SQUEUE_PARTITION and its like would hide jobs, which would then be taken for lost.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+@contextmanager
+def _without_meddling() -> Iterator[None]:
+    """The adapter gives its command the environment of this process."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if _MEDDLING.match(name)}
     try:
-        ran = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_S, env=environment
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise QueueError(f"{shlex.quote(command[0])} failed: {error}") from None
-    if ran.returncode:
-        raise QueueError(f"{shlex.quote(command[0])} failed: {' '.join(ran.stderr.split()).rstrip('.')}")
-    return ran.stdout
+        yield
+    finally:
+        os.environ.update(hidden)

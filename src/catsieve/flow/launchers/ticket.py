@@ -1,8 +1,9 @@
 """What a campaign remembers of a job on the LaunchPad. It is kept in the job's folder, as MongoDB may lose it."""
 
+import getpass
 import hashlib
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -21,6 +22,8 @@ class Ticket:
     doubt: str = ""
     doubted_at_s: float = 0.0
     """Since when the job has seemed gone, so that `run --once` can be patient too."""
+    user: str = field(default_factory=getpass.getuser)
+    """Who submitted it. A colleague who carries the campaign on does not find it among their own jobs."""
 
 
 _TICKET = TypeAdapter(Ticket)

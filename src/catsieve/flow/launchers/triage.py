@@ -46,7 +46,7 @@ def doubt(folder: Path, signs: Signs, now_s: float, patience_s: float) -> Doubt 
         return Doubt(_STRANDED[signs.pad_state], 0)
     if signs.queued and signs.queued.phase == "running":
         return Doubt("it held its cores without beginning; check pre_rocket", max(pulse.SILENCE_S, patience_s))
-    if signs.queued and "requeued held" in signs.queued.why_waiting:
+    if signs.queued and "requeued held" in signs.queued.why_waiting.replace("_", " "):
         return Doubt("the queue failed to launch it", patience_s)
     if signs.left_queue:
         why = "it left the queue without beginning: it was cancelled, or the queue's error file in its folder says why"

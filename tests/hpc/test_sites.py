@@ -1,0 +1,123 @@
+"""What differs between sites and between users: clusters, variables, templates, names and colleagues."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from catsieve.errors import CatsieveError
+from catsieve.flow.doctor import doctor
+from catsieve.flow.jobs.attempts import in_flight
+from catsieve.flow.jobs.processes import ATTEMPT_VARIABLE
+from catsieve.flow.jobs.returned import release
+from catsieve.flow.loop import run
+from catsieve.flow.results.ledger import open_ledger
+
+TEMPLATE = "#!/bin/bash\n#SBATCH --job-name=$${job_name} -n $${ntasks} -t $${walltime}\n$${rocket_launch}\n"
+
+
+@pytest.mark.parametrize(
+    ("keys", "variables"),
+    [
+        ({"pre_rocket": "#SBATCH --clusters=serial"}, {}),
+        ({"pre_rocket": "#SBATCH -M serial"}, {}),
+        ({"pre_rocket": "#SBATCH -M serial"}, {"SBATCH_CLUSTERS": "mpp"}),
+        ({}, {"SBATCH_JOB_NAME": "mine"}),
+        ({"kind": "PBS", "queue": "long@other.example"}, {}),
+    ],
+)
+def test_waiting_jobs_are_found_and_cancelled_wherever_they_were_sent(site, monkeypatch, keys, variables):
+    site.adapter(**keys)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    site.once()
+    summary = site.once()
+    assert (summary.failed, summary.spent.core_hours, len(site.queue.jobs)) == (0, 0, 2)
+    release(site.folder, everything=True)
+    assert site.queue.live == []
+
+
+def test_several_clusters_at_once_are_refused(site):
+    site.adapter(pre_rocket="#SBATCH --clusters=serial,mpp")
+    with pytest.raises(CatsieveError, match="Name one cluster"):
+        site.once()
+
+
+def test_the_limits_of_the_job_that_runs_catsieve_are_not_passed_on(site, monkeypatch):
+    for name in ("SLURM_MEM_PER_CPU", "SLURM_CPUS_PER_TASK", "SLURM_CPU_BIND_LIST", "SLURM_CONF"):
+        monkeypatch.setenv(name, "1")
+    site.once(cap=1)
+    assert (site.queue.jobs[0]["variables"], os.environ["SLURM_MEM_PER_CPU"]) == (["SLURM_CONF"], "1")
+
+
+def test_a_colleague_who_carries_on_does_not_take_waiting_jobs_for_lost(site, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "ada")
+    site.once()
+    monkeypatch.setenv("LOGNAME", "ben")
+    assert (site.once().failed, len(site.queue.jobs)) == (0, 2)
+    site.queue.cancel(site.queue.jobs[0])
+    monkeypatch.setenv("LOGNAME", "ada")
+    assert site.once().failed == 1
+
+
+def test_a_held_job_is_pointed_out_on_pbs_too(site, cli):
+    site.adapter("PBS")
+    site.once()
+    site.queue.set(site.queue.jobs[0], state="HELD")
+    assert "will not start some jobs: JobHeld" in cli("run", site.folder, "--once").err
+
+
+@pytest.mark.parametrize("reason", ["launch failed requeued held", "launch_failed_requeued_held"])
+def test_a_job_that_slurm_failed_to_launch_is_replaced(site, reason):
+    site.once()
+    site.queue.set(site.queue.jobs[0], reason=reason)
+    assert "failed to launch" in next(iter(site.once().failures))
+
+
+@pytest.mark.parametrize("own_template", [False, True])
+def test_a_name_that_would_act_in_a_script_of_qlaunch_or_of_the_user_is_refused(site, own_template):
+    site.configure(submit=own_template)
+    if own_template:
+        (site.folder / "mine.txt").write_text(TEMPLATE + 'echo "done in $${launch_dir}."\n')
+        site.adapter(_fw_template_file="mine.txt")
+    site.folder = site.folder.rename(site.folder.with_name("try $(touch x)"))
+    with pytest.raises(CatsieveError, match="Rename the folder"):
+        site.once()
+    assert [check.name for check in doctor(site.folder).checks if check.state == "failed"] == ["queue"]
+    site.folder = site.folder.rename(site.folder.with_name("Müller 2"))
+    assert site.once().running == 2
+
+
+@pytest.mark.parametrize(
+    ("key", "ending", "remedy"),
+    [
+        ("template_file", b"", "calls this key _fw_template_file"),
+        ("_fw_template_file", b"echo }\n", "cannot fill it in"),
+        ("_fw_template_file", b"# M\xfcller\n", "cannot fill it in"),
+    ],
+)
+def test_a_template_that_fireworks_cannot_use_is_named_before_a_job_is_claimed(site, cli, key, ending, remedy):
+    (site.folder / "mine.txt").write_bytes(TEMPLATE.encode() + ending)
+    site.adapter(**{key: "mine.txt"})
+    assert remedy in cli("run", site.folder, "--once").err
+    assert not list(site.folder.glob("runs/*"))
+
+
+def test_a_copy_made_while_a_job_waited_leaves_its_programs_alone(site):
+    site.once(cap=1)
+    copy = shutil.copytree(site.folder, site.folder.with_name("copy"))
+    (attempt,) = in_flight(open_ledger(site.folder))
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={**os.environ, ATTEMPT_VARIABLE: attempt.id}) as program:
+        run(copy, once=True, max_calculations=1)
+    assert program.returncode == 0
+
+
+def test_doctor_notes_a_password_in_a_uri_that_others_can_read(site):
+    site.db.command("createUser", "me", pwd="s3cretX", roles=["readWrite"])
+    uri = f"mongodb://me:s3cretX@127.0.0.1:{site.server.port}/{site.name}"
+    path = site.launchpad(uri_mode=True, host=uri)
+    for mode, state in ((0o640, "note"), (0o600, "ok")):
+        path.chmod(mode)
+        (check,) = [check for check in doctor(site.folder).checks if check.name == "LaunchPad"]
+        assert (check.state, "s3cret" in check.detail) == (state, False)
