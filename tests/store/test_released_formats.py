@@ -1,0 +1,16 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+import catsieve
+
+
+def test_a_campaign_of_format_1_opens_whole_and_is_not_paid_for_again(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "campaign")
+    assert [(row.key, row.energy_eV, row.formula, row.best, row.not_a_label) for row in catsieve.results(folder)] == [
+        ("ico13_Cu12Ni1_1000000000000_H-atop_1", pytest.approx(9.5912, abs=1e-4), "Cu12HNi", True, ""),
+        ("ico13_Cu12Ni1_0000000000001_H-atop_12", pytest.approx(9.8756, abs=1e-4), "Cu12HNi", False, ""),
+    ]
+    assert catsieve.status(folder).spent.calculations == 2
+    assert not {pick.key for pick in catsieve.propose(folder).picks} & {row.key for row in catsieve.results(folder)}
