@@ -33,6 +33,23 @@ def test_equation_gives_an_expression_in_the_columns_names(cli, tmp_path):
     assert "Error against complexity" in page.read_text()
 
 
+def test_every_spelling_of_the_formula_has_the_stated_error(cli, tmp_path):
+    """A total energy is a large constant and a small variation, which four digits would lose."""
+    y = -867.41163 + 0.25 * X[:, 0] / X[:, 1] + np.random.default_rng(1).normal(0, 1e-3, 40)
+    path = table(tmp_path, ("a", "b", "y"), lambda row, cells: cells.__setitem__(2, y[row]))
+    found = cli("equation", path, "--target", "y", *QUICK, "--json").json
+    for formula in [found, *found["front"]]:
+        for field, tolerance in (("expression", 1e-6), ("text", 0.1)):
+            errors = sympy.lambdify(["a", "b"], sympy.sympify(formula[field]))(*X.T) - y
+            assert np.sqrt(np.mean(errors**2)) == pytest.approx(formula["rmse"], rel=tolerance)
+    assert "867.41" in found["latex"]
+
+
+def test_an_exact_formula_has_no_error(cli, tmp_path):
+    path = table(tmp_path, change=lambda row, cells: cells.__setitem__(2, cells[0]))
+    assert cli("equation", path, "--target", "y", *QUICK, "--json", "-o", tmp_path / "page.html").json["rmse"] == 0
+
+
 def test_equation_says_when_it_found_nothing(cli, tmp_path):
     noise = np.random.default_rng(3).normal(size=40)
     path = table(tmp_path, change=lambda row, cells: cells.__setitem__(2, noise[row]))
@@ -64,6 +81,16 @@ def test_labels_constants_and_an_index_are_left_out_by_name(tmp_path):
         "Left out 'U': it is constant.",
         "Left out column 6: it has no name.",
     ]
+
+
+def test_row_numbers_and_repeated_columns_are_left_out(tmp_path):
+    names = "a", "b", "y", "Job ID", "atoms", "NO", "a again"
+    path = table(tmp_path, names, lambda row, cells: cells.extend([7000 + 3 * row, row + 1, row, cells[0]]))
+    columns = read_columns(path, "y")
+    assert columns.names == ["a", "b", "atoms", "NO"]
+    assert "'Job ID': it numbers the rows" in columns.notes[0]
+    assert columns.notes[1] == "Left out 'a again': it repeats 'a'."
+    assert read_columns(path, "y", use=["Job ID"]).names == ["Job ID"]
 
 
 def cell(row, column, value):

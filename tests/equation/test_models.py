@@ -6,12 +6,12 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from catsieve.errors import InputError
 from catsieve.flow.analysis.equation import read_columns
-from catsieve.flow.analysis.protocols.ceria import paper_protocol
+from catsieve.flow.analysis.protocols.ceria import LeftOut, _runaways, paper_protocol
 from catsieve.learn.interpretable import protocol, published
 from catsieve.learn.interpretable.elastic import L1_RATIO, SecondaryFeatures, SecondaryNet
 from catsieve.learn.interpretable.forest import SelectedForest
 from catsieve.learn.validation import Scores
-from catsieve.report.blocks import Plot
+from catsieve.report.blocks import Plot, Text
 from catsieve.report.interpretable import study_sections
 from catsieve.report.page import render
 from catsieve.systems.ceria.config import CeriaConfig
@@ -73,6 +73,9 @@ def test_neither_copies_nor_selection_leak_into_the_folds(small_forests):
     assert analysis.distinct_rows == 40
     assert min(model.five_fold.rmse for model in analysis.models) > 0.9 * y.std()
     assert min(analysis.selection.rmse) > 0.9 * y.std()
+    rises = list(analysis.importance.values())
+    assert rises == sorted(rises, reverse=True)
+    assert rises[-1] < 0
 
 
 def test_a_group_is_left_out_with_the_copies_of_its_rows():
@@ -120,6 +123,26 @@ def test_the_ceria_protocol_from_keys_to_figures(lattice, small_forests, monkeyp
     assert {"learning-curve-elastic-net", "importance-random-forest", "parity-two-stage"} < set(plots)
     assert plots["parity-random-forest-group-out"].data["result"] == keys
     assert b"<svg" in render(plots["feature-selection"])
+
+
+def test_formulas_that_explain_nothing_say_so_and_two_metals_leave_none_out(lattice, small_forests, monkeypatch):
+    monkeypatch.setattr(published, "REFINED", 2)
+    keys = [key for key in lattice if key[:2] in ("Pt", "Cu")][::3]
+    study = paper_protocol(keys, np.random.default_rng(0).normal(size=len(keys)), seconds=0.1, workers=1)
+    assert (study.published.metal_out, study.published.left_out) == (None, [])
+    assert any("one metal cannot fix its constants" in note for note in study.notes)
+    assert any(note.startswith("Published formula") and "Do not rely on it" in note for note in study.notes)
+    shown = [b.text for section in study_sections(study) for b in section.blocks if isinstance(b, Text)]
+    assert all(shown.count(note) == 1 for note in study.notes)
+
+
+def test_a_metal_at_which_the_published_formula_runs_away_is_named():
+    errors_eV = {"Ag": 0.4, "Co": 579.0, "Cu": 0.8, "Ni": np.nan, "Pt": 0.5}
+    left_out = [LeftOut(metal, Scores(9, rmse, rmse, 0, 0), {}) for metal, rmse in errors_eV.items()]
+    [warning] = _runaways(left_out, 3.0)
+    assert "misses Co, Ni by" in warning
+    assert "median metal is 0.8 eV" in warning
+    assert _runaways(left_out[::2], 3.0) == []
 
 
 def test_too_few_states_are_refused(lattice):

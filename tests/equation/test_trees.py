@@ -64,5 +64,14 @@ def test_sympy_reads_back_the_same_function_whatever_the_names(symbol):
     assert values == pytest.approx(found.predict(X[:2]), rel=1e-12)
 
 
+def test_a_constant_past_the_range_of_floats_is_printed():
+    found = formula((trees.EXP, ADD, -800.0, A))
+    assert float(sympy.sympify(to_text(found, ["t"])).subs("t", 801)) == pytest.approx(np.e)
+
+
+def test_latex_rounds_once():
+    assert to_latex(formula((MUL, 11604.97, A)), ["a"]) == r"1.16 \cdot 10^{4} a"
+
+
 def test_latex_escapes_names():
     assert to_latex(formula((MUL, 2.00004, A)), ["yield_%"]) == r"2.0 \mathrm{yield\_\%}"

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from catsieve.cli.output import AsJson, Seed, note, print_json, print_table, progress, say
+from catsieve.cli.output import AsJson, Seed, note, number, print_json, print_table, progress, say
 from catsieve.files import PAGE_ENDINGS, check_output
 
 app = typer.Typer()
@@ -90,7 +90,8 @@ def explain(
         print_json(analysis)
     else:
         grid = score_grid(analysis, group)
-        print_table(grid.columns, [(name, *(f"{v:.3g}" for v in rest)) for name, *rest in grid.rows], grid.caption)
+        rows = [[number(cell) if isinstance(cell, float) else cell for cell in row] for row in grid.rows]
+        print_table(grid.columns, rows, grid.caption)
         say(f"Selected, in order: {', '.join(analysis.selection.kept)}\n")
         leading = [(name, f"{rise:.3g}") for name, rise in analysis.importance.items()][:10]
         print_table(("Feature", "Rise in RMSE when shuffled"), leading)

@@ -17,7 +17,9 @@ _ADSORPTION = "adsorption energy (eV)"
 
 def study_sections(study: Study, results: Sequence[str] | None = None) -> list[Section]:
     """The ceria study's analysis. `results` holds the id of the calculation behind each key."""
-    sections = analysis_sections(study.analysis, _ADSORPTION, "metal", results, study.notes, "Calculated")
+    beside_formulas = [text for formula in (study.two_stage, study.published) if formula for text in formula.warnings]
+    notes = [note for note in study.notes if note not in beside_formulas]
+    sections = analysis_sections(study.analysis, _ADSORPTION, "metal", results, notes, "Calculated")
     if study.two_stage:
         sections.append(_two_stage_section(study.two_stage, study.analysis.y, results))
     if study.published:
@@ -29,12 +31,12 @@ def score_grid(analysis: Analysis, group: str | None) -> Grid:
     columns = ["Model", "RMSE, 5-fold", "MAE, 5-fold", "R², 5-fold"]
     columns += [f"{error}, {group} left out" for error in ("RMSE", "MAE") if analysis.groups]
     rows = [
-        [m.name, m.five_fold.rmse, m.five_fold.mae, m.five_fold.r2]
-        + ([m.group_out.rmse, m.group_out.mae] if m.group_out else [])
+        [m.name, *_figures(m.five_fold.rmse, m.five_fold.mae), m.five_fold.r2]
+        + (_figures(m.group_out.rmse, m.group_out.mae) if m.group_out else [])
         for m in analysis.models
     ]
     caption = f"Held-out errors on {len(analysis.y):,} rows, {analysis.distinct_rows:,} of them distinct."
-    return Grid(columns, rows, caption, _decimals(analysis.model(analysis.best).five_fold.rmse))
+    return Grid(columns, rows, caption)
 
 
 def analysis_sections(
@@ -73,12 +75,14 @@ def equation_section(found: Equation, target: str, notes: Sequence[str] = ()) ->
     sizes = [member.complexity for member in found.front]
     errors = {"rmse": [m.rmse for m in found.front], "held_out_rmse": [m.held_out_rmse for m in found.front]}
 
+    scale = "linear" if any(0 in values for values in errors.values()) else "log"
+
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         for values, label in zip(errors.values(), ("All rows", "Held-out rows"), strict=True):
             axes.plot(sizes, values, marker="o", markersize=4, label=label)
         axes.axvline(found.complexity, color="0.5", linewidth=0.8)
-        axes.set(xlabel="Nodes in the formula", ylabel=f"RMSE of {target}", yscale="log")
+        axes.set(xlabel="Nodes in the formula", ylabel=f"RMSE of {target}", yscale=scale)
         axes.legend()
 
     caption = "Error against complexity. The line marks the shortest description."
@@ -96,16 +100,17 @@ def equation_section(found: Equation, target: str, notes: Sequence[str] = ()) ->
             Plot("equation-front", caption, {"nodes": sizes, **errors}, draw),
             Grid(
                 ("Nodes", "RMSE", "Held-out RMSE", "Description length", "Formula"),
-                [(m.complexity, m.rmse, m.held_out_rmse, m.description_length, m.text) for m in found.front],
-                digits=_decimals(found.rmse),
+                [(m.complexity, *_figures(m.rmse, m.held_out_rmse), m.description_length, m.text) for m in found.front],
+                digits=1,
             ),
             Grid(("Share", "Formula"), [(s.share, s.text) for s in found.samples], "The formulas sampled most.", 2),
         ],
     )
 
 
-def _decimals(error: float) -> int:
-    return int(np.clip(2 - np.floor(np.log10(error + 1e-30)), 2, 12))
+def _figures(*errors: float) -> list[str]:
+    """In significant figures, since a target may be in any unit."""
+    return [f"{error:#.3g}".rstrip(".") for error in errors]
 
 
 def _titled(plot: Plot, title: str) -> Plot:
@@ -169,6 +174,7 @@ def _two_stage_section(found: TwoStageFormula, y: np.ndarray, results: Sequence[
     return Section(
         "A formula in two stages",
         [
+            *(Text(warning, warning=True) for warning in found.warnings),
             Text(
                 "E_ads ≈ E_M + E_Ox, in eV. E_Ox is fitted to what E_M leaves, and is 0 without a polaron. The "
                 "held-out states belong to metals that the search saw, so their error says nothing about another metal."
@@ -183,17 +189,20 @@ def _published_section(refit: Refit, y: np.ndarray, results: Sequence[str] | Non
     fits = [("none", refit.training, refit.constants), *((f.metal, f.scores, f.constants) for f in refit.left_out)]
     summary = f"RMSE {refit.training.rmse:.3g} eV on the fitted states and {refit.five_fold.rmse:.3g} eV in five folds"
     summary += f"; {refit.metal_out.rmse:.3g} eV with each metal left out." if refit.metal_out else "."
+    parity = model_plots.parity(y, refit.predicted, _ADSORPTION, None, results, "parity-published-formula")
     return Section(
         "The published formula, refitted",
         [
+            *(Text(warning, warning=True) for warning in refit.warnings),
             Text(f"The form is that of Geiger et al. (2022); the constants are fitted to these energies. {summary}"),
             Grid(("Term", "SymPy"), [("E_M", refit.metal), ("E_Ox", refit.oxide)]),
             Grid(
                 ("Metal left out", "RMSE (eV)", *refit.constants),
                 [(name, scores.rmse, *(f"{c:.4g}" for c in constants.values())) for name, scores, constants in fits],
-                "Errors are on the metal left out. Many sets of constants fit about equally well: read no physics into "
-                "one that changes from row to row.",
+                "Errors are on the metal left out; with none, on the fitted states. Many sets of constants fit about "
+                "equally well: read no physics into one that changes from row to row. These are rounded, and the "
+                "cosines need every digit: calculate with the SymPy forms above.",
             ),
-            model_plots.parity(y, refit.predicted, _ADSORPTION, None, results, "parity-published-formula"),
+            _titled(parity, "Five folds"),
         ],
     )

@@ -19,6 +19,7 @@ FEWEST_ROWS = 10
 MOST_EXPLAINED_ROWS = 3000
 # A number in any spelling, perhaps with a unit after it: such a cell was meant as one, unlike the label "2O".
 _LIKE_A_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’ ]*([eE][-+−]?\d+)?( [^\W\d]\S*| ?%)?")
+_ROW_NUMBER = re.compile(r"(.*[ _])?(id|idx|index)|row|entry|no\.?|nr\.?|#")
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?")
 
 
@@ -116,21 +117,28 @@ def read_columns(
     if goal in asked or (group and table.index(group) == goal):
         raise InputError(f"{table.path}: '{target}' is the target, so it cannot be a variable or a group as well.")
     barred = {goal, *map(table.index, ignore), *([table.index(group)] if group and not asked else [])}
-    values, notes = {}, []
+    values: dict[str, np.ndarray] = {}
+    notes = []
     for i in asked or range(len(table.columns)):
         name = table.columns[i]
         if i in barred or not (name or any(table.texts(i))):
             continue
         if reason := None if asked else _why_no_variable(table, i):
             notes.append(reason)
-        elif np.ptp(column := _numbers(table, table.index(name), f" Or leave the column out with --ignore '{name}'.")):
-            values[name] = column
-        else:
+            continue
+        column = _numbers(table, table.index(name), f" Or leave the column out with --ignore '{name}'.")
+        if not np.ptp(column):
             notes.append(f"Left out '{name}': it is constant.")
+        elif twin := next((other for other in values if np.array_equal(values[other], column)), None):
+            notes.append(f"Left out '{name}': it repeats '{twin}'.")
+        elif not asked and _numbers_rows(name, column):
+            notes.append(f"Left out '{name}': it numbers the rows. To keep it, name the variables with --use.")
+        else:
+            values[name] = column
+        if len(values) > MAX_VARIABLES:
+            raise InputError(f"{table.path} has more than {MAX_VARIABLES} variables, the limit. Choose with --use.")
     if not values:
         raise InputError(" ".join([f"{table.path} has no varying number column beside '{target}'. Add one.", *notes]))
-    if len(values) > MAX_VARIABLES:
-        raise InputError(f"{table.path} has {len(values)} variables; the limit is {MAX_VARIABLES}. Choose with --use.")
     x = np.column_stack(list(values.values()))
     if (distinct := len(np.unique(x, axis=0))) < fewest_rows:
         raise InputError(
@@ -158,6 +166,15 @@ def _why_no_variable(table: Table, column: int) -> str | None:
     if sum(bool(_LIKE_A_NUMBER.fullmatch(text)) for text in filled[:1000]) < len(filled[:1000]) / 4:
         return f"Left out '{name}': it holds text."
     return None
+
+
+def _numbers_rows(name: str, column: np.ndarray) -> bool:
+    """Such a column tells copies of a row apart, and in a sorted table gives the target away.
+
+    The name must say so too: a cluster's size may also count 1, 2, 3, and "NO" is a molecule.
+    """
+    named = name != "NO" and _ROW_NUMBER.fullmatch(name.lower())
+    return bool(named) and len(np.unique(column)) == len(column) and not (column % 1).any()
 
 
 def _numbers(table: Table, column: int, other_remedy: str = "") -> np.ndarray:

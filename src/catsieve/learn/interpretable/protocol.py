@@ -127,6 +127,7 @@ def analyse(
 
     results = [validated(name) for name in models]
     shares = {name: float(np.mean([i in fold.kept for fold in five])) for i, name in enumerate(names)}
+    rises = zip(names, np.mean([fold.importance for fold in five], axis=0).tolist(), strict=True)
     terms = zip(net.secondary_.names(names), net.coef_.tolist(), strict=True)
     return Analysis(
         features=list(names),
@@ -142,9 +143,8 @@ def analyse(
             rmse=by_count(five),
             group_out_rmse=by_count(by_group) if by_group else None,
         ),
-        importance=_largest_first(
-            dict(zip(names, np.mean([f.importance for f in five], axis=0).tolist(), strict=True))
-        ),
+        # A fall in the error is chance, however large, so it ranks last.
+        importance=dict(sorted(rises, key=lambda item: -item[1])),
         secondary_features=len(net.coef_),
         net_alpha=net.alpha_,
         net_terms=_largest_first({name: value for name, value in terms if value}),

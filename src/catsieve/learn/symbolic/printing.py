@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import sympy
 from sympy.printing.str import StrPrinter
 
 from catsieve.learn.symbolic import trees
 from catsieve.learn.symbolic.fitting import Fit
 
+FEWEST_DIGITS, ALL_DIGITS = 4, 17
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     trees.ADD: operator.add,
     trees.MUL: operator.mul,
@@ -52,12 +54,24 @@ def spell(expression: sympy.Expr, digits: int | None = None) -> str:
     return _Printer(digits).doprint(expression)
 
 
-def to_latex(formula: Fit, names: Sequence[str], digits: int = 4) -> str:
+def to_latex(formula: Fit, names: Sequence[str], digits: int = FEWEST_DIGITS) -> str:
     expression = to_sympy(formula, names)
-    rounded = expression.xreplace({number: sympy.Float(number, digits) for number in expression.atoms(sympy.Float)})
+    rounded = expression.xreplace({n: sympy.Float(spell(n, digits), digits) for n in expression.atoms(sympy.Float)})
     odd = [name for name in names if not re.fullmatch(r"[A-Za-z]+\d*(_[A-Za-z\d]+)?", name)]
     spelt = {sympy.Symbol(name): rf"\mathrm{{{name.translate(_LATEX_ESCAPES)}}}" for name in odd}
     return sympy.latex(rounded, symbol_names=spelt)
+
+
+@np.errstate(all="ignore")
+def digits_needed(formula: Fit, x: np.ndarray, tolerance: float) -> int:
+    """The fewest digits at which the printed formula keeps within an RMS `tolerance` of the fitted one at `x`."""
+    names = [f"x{i}" for i in range(x.shape[1])]
+    expression, exact = to_sympy(formula, names), formula.predict(x)
+    for digits in range(FEWEST_DIGITS, ALL_DIGITS):
+        rounded = expression.xreplace({n: sympy.Float(spell(n, digits)) for n in expression.atoms(sympy.Float)})
+        if np.mean(np.abs(sympy.lambdify(names, rounded, "numpy")(*x.T) - exact) ** 2) <= tolerance**2:
+            return digits
+    return ALL_DIGITS
 
 
 class _Printer(StrPrinter):
@@ -66,6 +80,9 @@ class _Printer(StrPrinter):
         self.digits = digits
 
     def _print_Float(self, number: sympy.Float) -> str:
+        # SymPy takes exp(800) out of exp(800 - x), and a float cannot hold that.
+        if not 1e-300 < abs(number) < 1e300:
+            return str(number.evalf(self.digits or ALL_DIGITS))
         return f"{float(number):.{self.digits}g}" if self.digits else repr(float(number))
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:

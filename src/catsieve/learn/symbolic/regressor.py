@@ -79,8 +79,8 @@ class MachineScientist(RegressorMixin, BaseEstimator):
         """The best formula as a SymPy expression in `names`, the data frame's columns, or x0, x1 …"""
         return printing.to_sympy(self.formula_, self._names(names))
 
-    def latex(self, names: Sequence[str] | None = None) -> str:
-        return printing.to_latex(self.formula_, self._names(names))
+    def latex(self, names: Sequence[str] | None = None, digits: int = printing.FEWEST_DIGITS) -> str:
+        return printing.to_latex(self.formula_, self._names(names), digits)
 
     def _names(self, names: Sequence[str] | None) -> list[str]:
         plain = [f"x{i}" for i in range(self.n_features_in_)]

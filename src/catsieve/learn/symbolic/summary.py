@@ -9,13 +9,14 @@ from sklearn.preprocessing import StandardScaler
 
 from catsieve.learn.symbolic.algebra import tidy
 from catsieve.learn.symbolic.fitting import Fit
-from catsieve.learn.symbolic.printing import to_latex, to_text
+from catsieve.learn.symbolic.printing import digits_needed, to_latex, to_text
 from catsieve.learn.symbolic.regressor import SEARCH_ROWS, MachineScientist, refitted, spread
 from catsieve.learn.symbolic.trees import name_constants
 from catsieve.learn.validation import Scores, random_splits, replicate_groups
 from catsieve.progress import Progress, silent
 
-SHOWN_DIGITS = 4
+# Rounding may move a formula by this share of its error or, if it is exact, of the target's standard deviation.
+ROUNDING_OF_ERROR, ROUNDING_OF_TARGET = 0.1, 1e-4
 SHOWN_SAMPLES = 10
 
 
@@ -25,7 +26,7 @@ class Formula:
     """In SymPy's syntax, with the constants filled in."""
     latex: str
     text: str
-    """Rounded, for people."""
+    """For people. Like `latex`, it has as many digits as its accuracy needs."""
     complexity: int
     """Nodes in the tree."""
     constants: int
@@ -35,11 +36,10 @@ class Formula:
     """On the rows that its constants were fitted to."""
 
     @staticmethod
-    def of(found: Fit, names: Sequence[str], rows: int) -> "Formula":
-        spellings = to_text(found, names), to_latex(found, names), to_text(found, names, SHOWN_DIGITS)
-        return Formula(
-            *spellings, len(found.tree), len(found.values), found.length, found.bic, (found.sse / rows) ** 0.5
-        )
+    def of(found: Fit, names: Sequence[str], x: np.ndarray, y: np.ndarray) -> "Formula":
+        digits, rmse = _digits(found, x, y), Scores.of(y, found.predict(x)).rmse
+        spellings = to_text(found, names), to_latex(found, names, digits), to_text(found, names, digits)
+        return Formula(*spellings, len(found.tree), len(found.values), found.length, found.bic, rmse)
 
 
 @dataclass(frozen=True)
@@ -91,34 +91,40 @@ def find_equation(
     held_out = Scores.of(y[test], scientist.formula_.predict(x[test]))
     constant_rmse = Scores.of(y[test], y[train].mean()).rmse
     return Equation(
-        **vars(Formula.of(best, names, len(y))),
+        **vars(Formula.of(best, names, x, y)),
         held_out=held_out,
         held_out_rows=test.tolist(),
-        front=[Trade(**vars(Formula.of(f, names, len(y))), held_out_rmse=errors.get(f.tree, np.nan)) for f in front],
-        samples=_commonest(scientist.samples_, names),
+        front=[Trade(**vars(Formula.of(f, names, x, y)), held_out_rmse=errors.get(f.tree, np.nan)) for f in front],
+        samples=_commonest(scientist.samples_, names, _digits(best, x, y)),
         spread=float(np.median(spread(scientist.samples_, x[test[:SEARCH_ROWS]]))),
         rounds=scientist.n_rounds_,
         steps=scientist.n_steps_,
         interrupted=scientist.interrupted_,
-        warnings=_doubts(held_out, (scientist.formula_.sse / len(train)) ** 0.5, constant_rmse),
+        warnings=doubts(held_out, (scientist.formula_.sse / len(train)) ** 0.5, constant_rmse),
     )
 
 
-def _commonest(samples: Sequence[Fit], names: Sequence[str]) -> list[Sampled]:
+def _digits(found: Fit, x: np.ndarray, y: np.ndarray) -> int:
+    tolerance = max(ROUNDING_OF_ERROR * Scores.of(y, found.predict(x)).rmse, ROUNDING_OF_TARGET * float(y.std()))
+    return digits_needed(found, x[:: 1 + len(x) // SEARCH_ROWS], tolerance)
+
+
+def _commonest(samples: Sequence[Fit], names: Sequence[str], digits: int) -> list[Sampled]:
     """Spellings of one formula count together."""
     forms = {sample.tree: sample for sample in samples}
     form_of = {tree: name_constants(tidy(sample.tokens, expand=True), share=False)[0] for tree, sample in forms.items()}
     examples = {form_of[sample.tree]: sample for sample in sorted(forms.values(), key=lambda sample: -sample.length)}
     counts = Counter(form_of[sample.tree] for sample in samples).most_common(SHOWN_SAMPLES)
-    return [Sampled(to_text(examples[form], names, SHOWN_DIGITS), count / len(samples)) for form, count in counts]
+    return [Sampled(to_text(examples[form], names, digits), count / len(samples)) for form, count in counts]
 
 
-def _doubts(held_out: Scores, training_rmse: float, constant_rmse: float) -> list[str]:
+def doubts(held_out: Scores, training_rmse: float, constant_rmse: float) -> list[str]:
+    """What a formula's held-out error says against it."""
     if not np.isfinite(held_out.rmse):
-        return ["The search's best formula is undefined at a held-out row. Do not trust it beyond the rows given."]
+        return ["The formula chosen without the held-out rows is undefined at one. Do not trust it beyond your rows."]
     if held_out.rmse >= 0.9 * constant_rmse:
         return ["On held-out rows the formula is at best a tenth more accurate than a constant. Do not rely on it."]
     if held_out.rmse > 2 * training_rmse + 1e-6 * constant_rmse:
         ratio = held_out.rmse / training_rmse
-        return [f"The held-out error is {ratio:.3g} times the training error. Prefer a smaller formula, or add rows."]
+        return [f"The held-out error is {ratio:.3g} times the training error. The formula overfits: add rows."]
     return []

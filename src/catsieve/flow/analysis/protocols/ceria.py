@@ -12,7 +12,7 @@ from catsieve.learn.interpretable import published
 from catsieve.learn.interpretable.protocol import FEWEST_ROWS, Analysis, analyse, group_splits
 from catsieve.learn.symbolic.printing import spell
 from catsieve.learn.symbolic.regressor import MachineScientist, TwoStage
-from catsieve.learn.symbolic.summary import Formula
+from catsieve.learn.symbolic.summary import Formula, doubts
 from catsieve.learn.validation import Scores, fitted, grouped_folds, random_splits, replicate_groups
 from catsieve.progress import Progress, silent
 from catsieve.systems.ceria.config import Diatomic
@@ -20,6 +20,7 @@ from catsieve.systems.ceria.descriptors import descriptors
 from catsieve.systems.ceria.keys import known_state
 
 PUBLISHED_ALPHA = 1e-3
+FEWEST_METALS_TO_LEAVE_OUT = 3
 _METAL, _OXIDE = [0, 1, 2, 3, 4], [5, 6, 7]  # of published.COLUMNS
 
 
@@ -33,6 +34,7 @@ class TwoStageFormula:
     held_out_rows: np.ndarray
     predicted: np.ndarray
     """At the held-out rows."""
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Refit:
     """In five folds."""
     metal_out: Scores | None
     left_out: list[LeftOut]
+    warnings: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +112,12 @@ def paper_protocol(
     if np.isnan(eight).any() or len(np.unique(eight, axis=0)) < FEWEST_ROWS or np.mean(eight[:, _OXIDE[1]] > 0) < 0.3:
         notes.append("No formulas: they need the study's eight descriptors, varied, and enough states with polarons.")
         return Study(list(keys), analysis, None, None, notes)
-    refit = refit_published(eight, y, groups, seed, workers, progress)
+    enough = len(set(metals)) >= FEWEST_METALS_TO_LEAVE_OUT
+    if groups and not enough:
+        notes.append("The published formula is not scored with a metal left out: one metal cannot fix its constants.")
+    refit = refit_published(eight, y, metals if enough else None, seed, workers, progress)
     two_stage = _two_stage(eight, y, seconds, seed, workers, progress) if seconds else None
+    notes += (two_stage.warnings if two_stage else []) + refit.warnings
     return Study(list(keys), analysis, two_stage, refit, notes)
 
 
@@ -137,18 +144,35 @@ def refit_published(
         unseen[test] = fit.predict(x[test])
         name = ", ".join(sorted(set(np.array(metals)[test])))
         left_out.append(LeftOut(name, Scores.of(y[test], unseen[test]), _named(fit.constants_)))
+    left_out.sort(key=lambda entry: entry.metal)
+    training, five_fold = Scores.of(y, fits[0].predict(x)), Scores.of(y, predicted)
+    warnings = [f"Published formula: {doubt}" for doubt in doubts(five_fold, training.rmse, float(y.std()))]
     values = list(map(sympy.Float, fits[0].constants_))
     Z, IP, r_cov, G, N_O, epsilon, m, d = sympy.symbols(published.COLUMNS)
     return Refit(
         constants=_named(fits[0].constants_),
         metal=spell(sum(published.metal_terms(values[:6], Z, IP, r_cov, G, N_O, sympy.cos))),
         oxide=spell(published.oxide_term(values[6:], epsilon, m, d, sympy.cos)),
-        training=Scores.of(y, fits[0].predict(x)),
-        five_fold=Scores.of(y, predicted),
+        training=training,
+        five_fold=five_fold,
         predicted=predicted,
         metal_out=Scores.of(y, unseen) if by_metal else None,
-        left_out=sorted(left_out, key=lambda entry: entry.metal),
+        left_out=left_out,
+        warnings=warnings + _runaways(left_out, float(np.ptp(y))),
     )
+
+
+def _runaways(left_out: Sequence[LeftOut], range_eV: float) -> list[str]:
+    lost = [entry.metal for entry in left_out if not entry.scores.rmse <= range_eV]
+    if not lost:
+        return []
+    median_eV = np.median([np.nan_to_num(entry.scores.rmse, nan=np.inf) for entry in left_out])
+    return [
+        f"Published formula: fitted to the other metals, it misses {', '.join(lost)} by more than the whole range of "
+        f"these energies ({range_eV:.2g} eV). Its terms have poles and steep powers, which a fit tames only at the "
+        f"metals it sees. This sets the RMSE with each metal left out; that of the median metal is {median_eV:.3g} eV. "
+        "Use the constants for no other metal."
+    ]
 
 
 def _named(constants: np.ndarray) -> dict[str, float]:
@@ -162,10 +186,15 @@ def _two_stage(
     scientist = MachineScientist(seconds / 2, n_jobs=workers, random_state=seed)
     model = TwoStage(_METAL, _OXIDE, scientist=scientist).fit(x[train], y[train], progress)
     predicted = model.predict(x[test])
+    active = train[x[train][:, _OXIDE].any(axis=1)]
+    residual = y[active] - model.first_.predict(x[active][:, _METAL])
+    held_out, training = Scores.of(y[test], predicted), Scores.of(y[train], model.predict(x[train]))
+    faults = doubts(held_out, training.rmse, Scores.of(y[test], y[train].mean()).rmse)
     return TwoStageFormula(
-        metal=Formula.of(model.first_.formula_, published.COLUMNS[:5], len(train)),
-        oxide=Formula.of(model.second_.formula_, published.COLUMNS[5:], int(x[train][:, _OXIDE].any(axis=1).sum())),
-        held_out=Scores.of(y[test], predicted),
+        metal=Formula.of(model.first_.formula_, published.COLUMNS[:5], x[train][:, _METAL], y[train]),
+        oxide=Formula.of(model.second_.formula_, published.COLUMNS[5:], x[active][:, _OXIDE], residual),
+        held_out=held_out,
         held_out_rows=test,
         predicted=predicted,
+        warnings=[f"Formula in two stages: {fault}" for fault in faults],
     )
