@@ -9,6 +9,7 @@ MOCK_VASP_LOG           a file that gets one line of JSON for each start: folder
                         of velocities, and whether a WAVECAR was read
 MOCK_VASP_FAULTS        a JSON list of faults; the first that applies is used. Each has
     do      "replay" (print `log`, or `text`, and exit 1), "warn" (print it and go on), "hang", "kill" (SIGKILL),
+            "preempt" (SIGTERM),
             "scf" (every step runs out of NELM), "ionic" (never meet EDIFFG), "stopcar" (write one, as a user would),
             "blow up" (every later step is 10 eV an atom higher)
     stream  "stdout" or "stderr": where `text` goes (stdout)

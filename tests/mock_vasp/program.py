@@ -99,8 +99,8 @@ class Run:
             print(self.fault.get("text", ""), file=getattr(sys, self.fault.get("stream", "stdout")))
         if action == "replay":
             raise SystemExit(1)
-        if action == "kill":
-            os.kill(os.getpid(), signal.SIGKILL)
+        if action in ("kill", "preempt"):
+            os.kill(os.getpid(), signal.SIGKILL if action == "kill" else signal.SIGTERM)
         if action == "stopcar":
             Path("STOPCAR").write_text("LSTOP = .TRUE.\n")
         if action == "hang":

@@ -142,7 +142,9 @@ def test_electrons_that_do_not_converge(bench):
     assert result.status == "unconverged" and "NELM = 5" in result.reason
 
 
-@pytest.mark.parametrize(("fault", "handler"), [("hang", "FrozenJobErrorHandler"), ("kill", "restart")])
+@pytest.mark.parametrize(
+    ("fault", "handler"), [("hang", "FrozenJobErrorHandler"), ("kill", "restart"), ("preempt", "restart")]
+)
 def test_a_run_that_hangs_or_is_killed_goes_on_from_its_contcar(bench, fault, handler):
     steps = bench.run(recipes.cluster()).extras["ionic_steps"]
     bench.config["frozen_minutes"] = 1.5 / 60

@@ -42,7 +42,7 @@ def import_(
     for line in lines[: None if dry_run else _MOST_SHOWN]:
         say(line)
     if any("another Method" in cause for cause in done.unused):
-        say("Two Methods are never ranked together. To go on from another, edit campaign.yaml to agree with it.")
+        say("Two Methods are never ranked together. `catsieve status --method NAME` ranks another by itself.")
     if (done.rejections or done.unused) and not dry_run:
         say(f"Each with its reason: catsieve list {folder} --unused")
 

@@ -75,7 +75,7 @@ def _validate(source: Path, page: Path | None, method: str | None, folds: int, s
     else:
         say("\n".join(filter(None, [found.caveat, *found.sentences()])))
     for surprise in found.surprises[:SURPRISES_SHOWN]:
-        note(f"{surprise.source} lies {surprise.error_eV:+.2f} eV from its prediction. `catsieve audit` says more.")
+        note(f"{surprise.source} lies {surprise.error_eV:+.2f} eV from its held-out prediction.")
     if page:
         from catsieve.report.page import write_page
         from catsieve.report.replay import validation_section

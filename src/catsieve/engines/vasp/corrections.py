@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _AFTER_A_BAD_STEP = {"POTIM", "Positive energy", "zpotrf"}
 # As the process reports it, and as a launcher such as mpirun passes it on.
-_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+_KILLED = {code for sent in (signal.SIGKILL, signal.SIGTERM) for code in (-sent, 128 + sent)}
 _LAST_WORDS = 3
 # Tags to try once where custodian has no remedy. For the first it knows only LREAL = F and PREC = Accurate, which the
 # presets have; the warning is the Davidson algorithm's. For the second it needs a CONTCAR, which a static run lacks.
@@ -33,7 +33,7 @@ def corrected(
     tried = {error for one in made if _LAST_RESORT in one["actions"] for error in one["errors"]}
     resorts = [] if ending.actions else [_LAST_RESORTS[one] for one in {*ending.errors} & _LAST_RESORTS.keys() - tried]
     if not ending.handler and ending.returncode in _KILLED:
-        ending = replace(ending, handler="restart", errors=["VASP was killed, perhaps for want of memory"])
+        ending = replace(ending, handler="restart", errors=["VASP was killed, by the queue or for want of memory"])
     elif not ending.handler:
         raise CalculationError(f"VASP ended with exit code {ending.returncode}{_last_words(folder)}")
     elif not (ending.actions or resorts) or any(action.get("dict") == "POSCAR" for action in ending.actions):
