@@ -4,6 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,8 @@ def write_whole(path: Path, content: bytes | str) -> None:
         error.filename = str(path)  # a full disk names no file, and any other error the hidden one
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # it is gone after the rename, and a failure here must not hide the write's
+            partial.unlink()
     # The rename must reach the disk before a caller deletes what this file replaces.
     folder = os.open(path.parent, os.O_RDONLY)
     try:

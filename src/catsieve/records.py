@@ -206,6 +206,12 @@ class Seen:
     result: Result
     outcome: Outcome | None
 
+    @property
+    def energy_eV(self) -> float:
+        """Of a result that converged."""
+        assert self.result.energy_eV is not None
+        return self.result.energy_eV
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -220,9 +226,7 @@ class Findings:
 
     def energy_eV(self, key: str) -> float:
         """The label of a key."""
-        energy = self.labels[key].result.energy_eV
-        assert energy is not None
-        return energy
+        return self.labels[key].energy_eV
 
     def ranked(self) -> dict[str, list[str]]:
         """Each group's labelled keys, lowest energy first."""

@@ -2,7 +2,6 @@
 
 import errno
 import io
-import re
 import sys
 
 import typer
@@ -41,6 +40,5 @@ def main() -> None:
 
 
 def _in_words(error: OSError) -> str:
-    # A file is written under a hidden name first, which the user never gave.
-    place = re.sub(r"\.([^/]+)\.\w{8}\.partial$", r"\1", str(error.filename)) + ": " if error.filename else ""
+    place = f"{error.filename}: " if error.filename else ""
     return f"{place}{error.strerror}. {_REMEDIES.get(error.errno or 0, '')}".strip()

@@ -56,6 +56,13 @@ def holder(campaign_folder: Path) -> Process | None:
     return _holder(leases, _latest(leases))
 
 
+def file_server_time_s(campaign_folder: Path) -> float:
+    """The time to compare a file's with, since hosts' clocks differ. The campaign must have had a lease."""
+    clock = campaign_folder / "lease" / "clock"
+    clock.touch()
+    return clock.stat().st_mtime
+
+
 def _holder(leases: Path, number: int) -> Process | None:
     record = leases / str(number) / "holder.json"
     try:
@@ -64,11 +71,8 @@ def _holder(leases: Path, number: int) -> Process | None:
         return None
     if process.alive is not None:
         return process if process.alive else None
-    # Hosts' clocks differ, so the file server is asked for the time.
-    clock = leases / "clock"
     with suppress(OSError):
-        clock.touch()
-        return process if clock.stat().st_mtime - beat_s < SILENCE_S else None
+        return process if file_server_time_s(leases.parent) - beat_s < SILENCE_S else None
     return process
 
 

@@ -9,6 +9,7 @@ from ase.data.colors import jmol_colors
 from matplotlib.colors import to_hex
 
 from catsieve.records import Structure
+from catsieve.systems.clusters.atoms import unwrapped
 
 _MARK_COLOUR = "#7a2fd0"
 _BOND_IN_RADII = 1.15
@@ -16,7 +17,7 @@ _BOND_IN_RADII = 1.15
 
 def model(name: str, title: str, structure: Structure, marked: Sequence[int] = ()) -> dict[str, Any]:
     """Centred positions, bonds, and each atom's kind. Marked atoms are a kind of their own."""
-    positions_A = _in_one_piece(structure)
+    positions_A = unwrapped(structure)
     radii_A = covalent_radii[structure.numbers]
     distances_A = np.linalg.norm(positions_A[:, None] - positions_A, axis=-1)
     # Covalent radii make the cations of an oxide look bonded to each other; an atom's nearest neighbour tells.
@@ -41,15 +42,3 @@ def model(name: str, title: str, structure: Structure, marked: Sequence[int] = (
             for number, is_marked in kinds
         ],
     }
-
-
-def _in_one_piece(structure: Structure) -> np.ndarray:
-    """Cut each periodic axis at its widest gap, so that a cluster across the cell's edge is whole."""
-    if not structure.cell_A.any():
-        return structure.positions_A
-    fractions = (structure.positions_A @ np.linalg.inv(structure.cell_A)) % 1.0
-    for column in fractions.T:
-        ordered = np.sort(column)
-        gaps = np.diff(ordered, append=ordered[0] + 1)
-        column[column <= ordered[gaps.argmax()]] += 1
-    return np.asarray(fractions @ structure.cell_A)

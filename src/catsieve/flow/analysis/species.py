@@ -130,9 +130,8 @@ class SpeciesEnergies:
 
     def _calculated(self, name: str, key: str, seen: Seen) -> Energy:
         energy, correction_eV = Energy(key=key, result=seen.result.id), self._correction_eV(name, key)
-        assert seen.result.energy_eV is not None
         if correction_eV is not None:
-            return replace(energy, value_eV=seen.result.energy_eV + correction_eV)
+            return replace(energy, value_eV=seen.energy_eV + correction_eV)
         if self.system.config.corrections.vibrations:
             return replace(energy, missing=f"the vibrations of {key}{self._fate(vibration_job(key))}")
         return replace(energy, missing=f"a row for {name} in the corrections")

@@ -128,11 +128,6 @@ def _system(ledger: Ledger) -> Ceria:
     return system
 
 
-def _energy_eV(seen: Seen) -> float:
-    assert seen.result.energy_eV is not None
-    return seen.result.energy_eV
-
-
 class _Analysis:
     def __init__(self, ledger: Ledger, name: str) -> None:
         self.ledger, self.name, self.method = ledger, name, ledger.methods[name]
@@ -206,13 +201,13 @@ class _Analysis:
 
     def _slab_eV(self, key: str) -> float | None:
         if seen := slab_reference(self.findings, key, self.method):
-            return _energy_eV(seen)
+            return seen.energy_eV
         self._warn_of_missing(key)
         return None
 
     def _bulk_eV(self, metal: str) -> float | None:
         if (seen := self.findings.references.get(bulk_key(metal))) and seen.result.structure:
-            return _energy_eV(seen) / len(seen.result.structure.numbers)
+            return seen.energy_eV / len(seen.result.structure.numbers)
         self._warn_of_missing(bulk_key(metal), "" if bulk_metal(metal) else "it has no built-in cell, so import yours")
         return None
 
@@ -233,7 +228,7 @@ class _Analysis:
             change = self.ledger.methods[bare.method].describe(self.ledger.methods[with_metal.method])
             self._warn(f"The 3×3×1 check of {key} cannot be compared with the bare slab's: {change}.")
             return None
-        return _energy_eV(with_metal) - _energy_eV(bare) - bulk_eV
+        return with_metal.energy_eV - bare.energy_eV - bulk_eV
 
     def _lattice_A(self) -> float | None:
         relaxed_A, used_A = relaxed_lattice_A(self.findings), self.system.config.lattice_A
@@ -255,7 +250,7 @@ class _Analysis:
     def _warn_of_lower_results(self, best_eV: Mapping[str, float]) -> None:
         for entry in self.ledger.entries:
             comparable = entry.method == self.name and entry.result.status == "done" and not entry.superseded
-            if comparable and (below_eV := best_eV.get(entry.group or "", -np.inf) - _energy_eV(entry)) > 0:
+            if comparable and (below_eV := best_eV.get(entry.group or "", -np.inf) - entry.energy_eV) > 0:
                 where = f"{entry.result.source} lies {below_eV:.3f} eV below the best of {entry.group}"
                 self._warn(f"{where}, but {_fate(entry)}.")
 

@@ -20,6 +20,7 @@ from catsieve.flow.launchers import site, triage
 from catsieve.flow.launchers.base import Gone
 from catsieve.flow.launchers.scheduler import Queued, QueueError, Scheduler, request
 from catsieve.flow.launchers.ticket import Ticket, campaign_id, job_name, read_ticket, write_ticket
+from catsieve.flow.lease import file_server_time_s
 from catsieve.progress import Progress, silent
 from catsieve.records import Attempt
 
@@ -147,7 +148,7 @@ class LaunchPadLauncher:
             entries = self._pad.entries()
         with _tolerating(self._progress):
             jobs = self._jobs() if self._scheduler else None
-        self._flight, now_s, gone = {attempt.id for attempt in flight}, self._file_server_time_s(), []
+        self._flight, now_s, gone = {attempt.id for attempt in flight}, file_server_time_s(self._root), []
         for attempt in flight:
             if attempt.id != self._refused and (end := self._look_at(attempt, entries, jobs, now_s)):
                 gone.append(end)
@@ -282,8 +283,3 @@ class LaunchPadLauncher:
     def _jobs(self) -> dict[str, Queued]:
         assert self._scheduler
         return self._scheduler.jobs()
-
-    def _file_server_time_s(self) -> float:
-        clock = self._root / "lease" / "clock"
-        clock.touch()
-        return clock.stat().st_mtime

@@ -110,7 +110,7 @@ class Ledger:
         # Between Methods a lower energy is no better one: the very same Method goes first, then what
         # the campaign asked for as a reference.
         references.sort(key=lambda one: (one.method != name, one.asked_under != name, one.result.energy_eV))
-        labels.sort(key=lambda entry: entry.result.energy_eV or 0.0)
+        labels.sort(key=lambda entry: entry.energy_eV)
         tried = {job: end for job, tries in self.tries(name).items() if (end := _end_of(tries))}
         return Findings(_first_of_each(labels), _first_of_each(references), tried)
 

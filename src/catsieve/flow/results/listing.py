@@ -69,7 +69,7 @@ def to_frame(folder: Path | str) -> "pd.DataFrame":
 
 def rows(ledger: Ledger, entries: Sequence[Entry]) -> list[Row]:
     findings = ledger.findings()
-    best = {group: findings.labels[keys[0]].result for group, keys in findings.ranked().items()}
+    best = {group: findings.labels[keys[0]] for group, keys in findings.ranked().items()}
     made = []
     for entry in entries:
         result, not_a_label = entry.result, ledger.why_no_label(entry)
@@ -81,8 +81,8 @@ def rows(ledger: Ledger, entries: Sequence[Entry]) -> list[Row]:
                 key=entry.found,
                 group=entry.group,
                 energy_eV=energy_eV,
-                above_best_eV=(energy_eV or 0.0) - (winner.energy_eV or 0.0) if winner else None,
-                best=winner is result,
+                above_best_eV=entry.energy_eV - winner.energy_eV if winner else None,
+                best=winner is entry,
                 status=result.status,
                 verdict=entry.outcome.verdict if entry.outcome else None,
                 not_a_label=not_a_label,

@@ -10,6 +10,7 @@ from catsieve.flow.planning.prior import load_prior
 from catsieve.flow.planning.surrogate import Surrogate
 from catsieve.flow.results.ledger import Ledger, open_ledger
 from catsieve.flow.results.listing import Row, rows
+from catsieve.records import Findings
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def why(folder: Path | str, key: str) -> Story:
     best = findings.ranked().get(group or "", [None])[0]
     energy_eV = findings.energy_eV(key) if key in findings.labels else None
     predicted_eV, sigma_eV = (
-        _prediction(ledger, key) if group and findings.labels and energy_eV is None else (None, None)
+        _prediction(ledger, findings, key) if group and findings.labels and energy_eV is None else (None, None)
     )
     return Story(
         key=key,
@@ -63,8 +64,8 @@ def why(folder: Path | str, key: str) -> Story:
     )
 
 
-def _prediction(ledger: Ledger, key: str) -> tuple[float, float]:
-    (mean_eV,), (sigma_eV,) = Surrogate(
-        ledger.campaign.system, ledger.findings(), load_prior(ledger, calculate=False)
-    ).predict([key])
+def _prediction(ledger: Ledger, findings: Findings, key: str) -> tuple[float, float]:
+    (mean_eV,), (sigma_eV,) = Surrogate(ledger.campaign.system, findings, load_prior(ledger, calculate=False)).predict(
+        [key]
+    )
     return float(mean_eV), float(sigma_eV)
