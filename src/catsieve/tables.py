@@ -323,18 +323,22 @@ def write_table(
         raise InputError(f"Cannot write {path}. Give a name that ends in .csv, .tsv or .xlsx.")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.")
-    cells = ([_plain(cell) for cell in row] for row in (columns, *rows))
     if path.suffix.lower() == ".xlsx":
-        write_whole(path, _workbook_bytes(cells))
+        write_whole(path, _workbook_bytes([_plain(cell) for cell in row] for row in (columns, *rows)))
         return
     separator = "\t" if path.suffix.lower() == ".tsv" else (like and like.separator) or ","
     mark = "," if like and like.separator and like.decimal_marks == {","} else "."
+    write_whole(path, csv_bytes(columns, rows, separator, mark))
+
+
+def csv_bytes(columns: Sequence[str], rows: Iterable[Sequence[object]], separator: str = ",", mark: str = ".") -> bytes:
+    """A table as a CSV file with that decimal `mark`, in which no text becomes a spreadsheet's formula."""
     file = io.StringIO()
     writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-    writer.writerows([_csv_cell(cell, mark) for cell in row] for row in cells)
+    writer.writerows([_csv_cell(_plain(cell), mark) for cell in row] for row in (columns, *rows))
     text = file.getvalue()
     # Excel reads UTF-8 only after a byte order mark.
-    write_whole(path, text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 
 def _plain(cell: object) -> str | float | None:

@@ -6,6 +6,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from catsieve.report.style import COLUMN_IN
+
 
 @dataclass(frozen=True)
 class Text:
@@ -21,6 +23,8 @@ class Grid:
     rows: Sequence[Sequence[object]]
     caption: str = ""
     digits: int = 3
+    cards: bool = False
+    """In a narrow window each row becomes a card, so that none of its numbers is out of view."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,20 @@ class Plot:
     """A figure and the numbers behind it, as columns of equal length.
 
     `name` is its file name without the ending. Where points come from calculations, `data` has a
-    column `result` of their ids, so that each point can be traced to its run.
+    column `result` of their ids, so that each point can be traced to its run. `report.style` has the widths,
+    colours and legend to draw with.
     """
 
     name: str
     caption: str
     data: Mapping[str, Any]
     draw: Callable[[Figure], None]
-    size_in: tuple[float, float] = (6.4, 4.0)
+    size_in: tuple[float, float] = (COLUMN_IN, 2.6)
+
+
+def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """A plot's `data`, from one mapping for each point."""
+    return {column: [row[column] for row in rows] for column in rows[0]}
 
 
 @dataclass(frozen=True)
@@ -60,3 +70,5 @@ Block = Text | Grid | Plot | Facts | Viewer
 class PageSection:
     title: str
     blocks: Sequence[Block]
+    leads: bool = False
+    """It holds the answer, and so stands before the others."""
