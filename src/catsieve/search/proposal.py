@@ -18,7 +18,7 @@ from catsieve.search.planner import Plan
 from catsieve.search.prior import load_prior, with_relaxed_starts
 from catsieve.search.recalculations import recalculation
 
-VAGUE_EV = 50.0
+LARGEST_SHOWN_SIGMA_EV = 50.0
 """Before an element or an adsorbate has any result, a predicted total energy is worth no place in a table."""
 
 
@@ -69,7 +69,7 @@ def proposal_of(ledger: Ledger, planned: Plan) -> Proposal:
     for pick in planned.picks:
         job, candidate = pick.job, ledger.campaign.system.candidate(pick.job.key)
         group = candidate.group if candidate else None
-        known = pick.sigma_eV is not None and pick.sigma_eV < VAGUE_EV
+        known = pick.sigma_eV is not None and pick.sigma_eV < LARGEST_SHOWN_SIGMA_EV
         prediction = (pick.predicted_eV, pick.sigma_eV) if known else (None, None)
         picks.append(Proposed(job.key, group, job.role, job.variant, pick.reason, *prediction))
     return Proposal(picks, planned.stop, ledger.methods[ledger.own].caveat)
