@@ -18,6 +18,10 @@ class CalculationError(CatsieveError):
     """A calculation gave no energy; the message becomes the result's reason."""
 
 
+class ProgramKilled(CatsieveError):
+    """A job's program was ended from outside, which says nothing about the structure. Another attempt goes on."""
+
+
 def nearest(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name most like `name`, or all of a few where none is like it."""
     by_folded = {option.casefold(): option for option in valid}

@@ -250,6 +250,14 @@ class Attempt:
     previous: str = ""
     """The folder of the attempt that this one goes on from, relative to the job's folder."""
     claimed_at_s: float = 0.0
+    threads: int = 1
+    """The cores of each MPI rank."""
+    shortened: bool = False
+    """Its wall time is less than the launcher's, which the next attempt gets if this one runs out."""
+
+    @property
+    def ranks(self) -> int:
+        return self.cores // self.threads
 
     @property
     def reserved_core_hours(self) -> float:
