@@ -20,6 +20,8 @@ from .commands.status import status as status
 from .commands.train import predict as predict
 from .commands.train import validate as validate
 from .commands.why import why as why
+from .commands.winners import request as request
+from .commands.winners import winners as winners
 from .errors import CatsieveError as CatsieveError
 from .errors import InputError as InputError
 from .execution.by_hand import run_job as run_job

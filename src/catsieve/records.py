@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Array = Annotated[np.ndarray, PlainValidator(np.asarray), PlainSerializer(lambda array: array.tolist())]
 
-Role = Literal["search", "reference", "refine", "md"]
+Role = Literal["search", "reference", "refine", "md", "follow-up"]
 Task = Literal["static", "relax", "cell", "md", "vibrations"]
 Status = Literal[
     "done",  # every stage ran and converged
@@ -104,6 +104,11 @@ class Job:
     role: Role = "search"
     variant: str = ""
 
+    @property
+    def follow_up(self) -> str:
+        """Its name under `engine.follow_ups`; empty for a job of another role."""
+        return self.variant.partition("@")[0] if self.role == "follow-up" else ""
+
 
 @dataclass(frozen=True, eq=False)
 class Stage:
@@ -158,6 +163,8 @@ class Recipe:
     preset: str
     structure: Structure
     stages: tuple[Stage, ...]
+    restart_from: str = ""
+    """For VASP alone: a folder whose kept WAVECAR and CHGCAR the first stage starts from, if they are still there."""
 
     @property
     def starts_magnetic(self) -> bool:
@@ -344,3 +351,5 @@ class Pick:
     """A calculated geometry to start from, in place of the built one."""
     predicted_eV: float | None = None
     sigma_eV: float | None = None
+    recipe: Recipe | None = None
+    """Of a job that the System does not build: a follow-up."""

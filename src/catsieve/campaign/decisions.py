@@ -1,4 +1,4 @@
-"""What the user has decided about single results. Decisions are rows of the store, so they travel with the results."""
+"""What the user has decided about single results and jobs. Decisions are rows of the store, and travel with it."""
 
 import time
 import uuid
@@ -8,12 +8,13 @@ from typing import Literal
 
 from catsieve.records import Result
 
-Kind = Literal["exclude", "confirm", "undo"]
+Kind = Literal["exclude", "confirm", "request", "undo"]
 
 
 @dataclass(frozen=True)
 class Decision:
     result: str
+    """Its id. For a request, `KEY` or `KEY/FOLLOW-UP`."""
     kind: Kind
     because: str
     made_at_s: float

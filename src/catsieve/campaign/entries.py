@@ -49,19 +49,25 @@ class Entry(Seen):
 
     @property
     def is_auxiliary(self) -> bool:
-        """Whether the campaign asked for it, and not to rank it: vibrations, MD, or a check of a winner."""
+        """Whether the campaign asked for it, and not to rank it: vibrations, MD, a check or a follow-up."""
+        if self.result.role == "follow-up":
+            return self.result.status == "done"
         return bool(self.asked_under and self.found) and self.result.role != "search"
 
     @property
     def counts(self) -> bool:
         """Whether it is the converged energy of a structure at rest, and nothing has replaced it."""
         moving = self.result.role == "md" or self.result.settings.get("task") in ("md", "vibrations")
-        return self.result.status == "done" and not (self.superseded or self.aside or moving)
+        return self.result.status == "done" and not (self._is_set_apart or moving)
+
+    @property
+    def _is_set_apart(self) -> bool:
+        return bool(self.superseded or self.aside or self.result.role == "follow-up")
 
     @property
     def found(self) -> str | None:
         """The key that this energy belongs to, if it may be compared at all."""
-        return self.outcome.key if self.outcome and not (self.superseded or self.aside) else None
+        return self.outcome.key if self.outcome and not self._is_set_apart else None
 
     @property
     def group(self) -> str | None:

@@ -78,7 +78,7 @@ class Ledger:
     def fingerprint(self) -> str:
         """Changes with the code, campaign.yaml, the files that it names, the results and the decisions on them."""
         states = [(entry.result.id, entry.result.status, entry.superseded) for entry in self.entries]
-        decisions = [(one.result, one.kind) for one in self.decisions.values()]
+        decisions = [(one.result, one.kind, one.made_at_s) for one in self.decisions.values()]
         edits = [path.stat().st_mtime_ns for path in named_files(self.campaign)]
         return json.dumps([self._outcomes.rules, self.campaign.config.model_dump_json(), edits, states, decisions])
 
@@ -107,16 +107,16 @@ class Ledger:
         return self._reviewed(self.method_name(method_name))[1].unchecked
 
     def tries(self, method_name: str | None = None) -> dict[Job, list[Entry]]:
-        """The attempts at each job that the campaign paid for under one Method, oldest first."""
+        """The attempts at each job that the campaign paid for under one Method, oldest first; not follow-ups."""
         name, tries = self.method_name(method_name), dict[Job, list[Entry]]()
         for entry in self.entries:
-            if entry.asked_under == name and entry.result.status != "released":
+            if entry.asked_under == name and entry.result.status != "released" and entry.result.role != "follow-up":
                 tries.setdefault(entry.result.job, []).append(entry)
         return tries
 
     def owed(self) -> list[Result]:
         """The last attempt of each job that must go on: it met its wall time, or was lost or interrupted."""
-        return [tries[-1].result for tries in self.tries().values() if not self._end_of(tries)]
+        return [tries[-1].result for tries in self.tries().values() if not self.end_of(tries)]
 
     def unresolved(self, findings: Findings) -> list[Result]:
         """Jobs that ended without an energy, or whose energy is excluded, and that no other result makes up for."""
@@ -138,6 +138,8 @@ class Ledger:
             return entry.set_aside
         if result.status != "done":
             return f"{result.status}: {result.reason}" if result.reason else result.status
+        if result.role == "follow-up":
+            return f"a follow-up, {result.job.follow_up}"
         if outcome is None:
             return "not a structure of this campaign's System"
         if outcome.key is None:
@@ -199,7 +201,7 @@ class Ledger:
             ours = (entry for entry in ranked if entry.method == name)
             labels = first_of_each(sorted(ours, key=lambda entry: entry.energy_eV))
             references = self.references.chosen(name)
-            tried = {job: end for job, tries in self.tries(name).items() if (end := self._end_of(tries))}
+            tried = {job: end for job, tries in self.tries(name).items() if (end := self.end_of(tries))}
             review = Review(
                 self.campaign,
                 [entry for entry in self.entries if entry.counts],
@@ -214,7 +216,7 @@ class Ledger:
             self._reviews[name] = Findings(labels, labels | references, tried, review.unconfirmed), review
         return self._reviews[name]
 
-    def _end_of(self, tries: Sequence[Entry]) -> Entry | None:
+    def end_of(self, tries: Sequence[Entry]) -> Entry | None:
         """The attempt that ended a job, or None while another is owed."""
         # An excluded energy leaves its structure unknown, as a failure does. One without a label never gave it any.
         void = [entry for entry in tries if entry.aside is Aside.EXCLUDED and entry.outcome and entry.outcome.key]

@@ -2,15 +2,30 @@
 
 import re
 import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, JsonValue, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from catsieve.config import Element, Section
 from catsieve.engines.base import Engine
 from catsieve.engines.guide.config import GuideConfig
+from catsieve.records import Job, Recipe, Result
+
+_NEEDS = {"follow_ups": "VASP, GPAW or Quantum ESPRESSO", "keep": "VASP", "stage_tags": "VASP", "tags": "VASP"}
 
 
 def _words(command: Any) -> Any:
@@ -29,6 +44,14 @@ def _mesh(given: Any) -> Any:
     return re.split(r"[\sx×,]+", given.strip().lower()) if isinstance(given, str) else given
 
 
+def _name(given: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]\w{0,39}", given, re.ASCII):
+        raise ValueError(f"'{given}' cannot name a folder. Use up to 40 letters, digits and _, with a letter first.")
+    return given
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Hubbard = dict[Element, Annotated[float, Field(ge=0, le=20)]]
 Command = Annotated[tuple[str, ...], BeforeValidator(_words), Field(min_length=1)]
 Mesh = Annotated[tuple[PositiveInt, PositiveInt, PositiveInt], BeforeValidator(_mesh)]
 
@@ -38,7 +61,31 @@ def key_error(key: str, reason: str) -> PydanticCustomError:
     return PydanticCustomError("unknown_key", "{reason}", {"key": key, "reason": reason})
 
 
-class EngineSection(Section):
+class _OfOneEngine(Section):
+    @model_validator(mode="before")
+    @classmethod
+    def _no_keys_of_another(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key in _NEEDS and key not in cls.model_fields:
+                remedy = "Give this code's own settings under `parameters`" if "tags" in key else "Remove it"
+                raise key_error(key, f"this key needs {_NEEDS[key]}. {remedy}, or change engine.kind.")
+        return given
+
+
+class FollowUp(_OfOneEngine):
+    """A single point on a result's final structure, with settings of its own. Its energy is never ranked."""
+
+    kpoints: Mesh | None = None
+    when: Literal["settled", "requested"] = "settled"
+    """On each group's best once the search has ended, or only where `catsieve request` asks for it."""
+
+
+class FreeCodeFollowUp(FollowUp):
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    hubbard_eV: Hubbard = Field(default_factory=dict)
+
+
+class EngineSection(_OfOneEngine):
     ENGINE: ClassVar[str]
     """The engine's class, as `module:name`."""
     THREADED: ClassVar[bool] = False
@@ -50,10 +97,27 @@ class EngineSection(Section):
         """The engine that this section describes."""
         return resolve_name(self.ENGINE)(self)
 
+    @property
+    def named_follow_ups(self) -> Mapping[str, FollowUp]:
+        return getattr(self, "follow_ups", {})
+
+    def for_job(self, job: Job) -> Self:
+        """The section that a job runs with: this one, but for what a follow-up changes."""
+        return self
+
+    def follow_up_recipe(self, name: str, single_point: Recipe, result: Result, folder: Path) -> Recipe:
+        """The stages of a follow-up on a result, whose files may lie in `folder`.
+
+        `single_point` would give that result again in one static stage, from its final geometry and moments.
+        """
+        (stage,) = single_point.stages
+        kpoints = self.named_follow_ups[name].kpoints or stage.kpoints
+        return replace(single_point, stages=(replace(stage, name=name, kpoints=kpoints),))
+
 
 class DftSection(EngineSection):
     kpoints: Mesh | None = None
-    hubbard_eV: dict[Element, Annotated[float, Field(ge=0, le=20)]] = Field(default_factory=dict)
+    hubbard_eV: Hubbard = Field(default_factory=dict)
     """Dudarev's U − J by element; 0 takes a preset's U away."""
 
 
@@ -65,3 +129,23 @@ class FreeCodeSection(DftSection):
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     fmax_eV_per_A: float | None = Field(default=None, gt=0)
     max_steps: int = Field(default=300, ge=1)
+    follow_ups: dict[Name, FreeCodeFollowUp] = Field(default_factory=dict)
+
+    @field_validator("follow_ups")
+    @classmethod
+    def _with_known_parameters(cls, given: dict[str, FreeCodeFollowUp]) -> dict[str, FreeCodeFollowUp]:
+        (kind,) = get_args(cls.model_fields["kind"].annotation)
+        checked = {}
+        for name, follow_up in given.items():
+            try:
+                parameters = cls.model_validate({"kind": kind, "parameters": follow_up.parameters}).parameters
+            except ValidationError as error:
+                raise key_error(name, error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+            checked[name] = follow_up.model_copy(update={"parameters": parameters})
+        return checked
+
+    def for_job(self, job: Job) -> Self:
+        if (own := self.follow_ups.get(job.follow_up)) is None:
+            return self
+        changes = {"parameters": self.parameters | own.parameters, "hubbard_eV": self.hubbard_eV | own.hubbard_eV}
+        return self.model_copy(update=changes)

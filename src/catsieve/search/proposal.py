@@ -17,6 +17,7 @@ from catsieve.search.goal import plan_for_goal
 from catsieve.search.planner import Plan
 from catsieve.search.prior import load_prior, with_relaxed_starts
 from catsieve.search.recalculations import recalculation
+from catsieve.search.requests import with_requests
 
 LARGEST_SHOWN_SIGMA_EV = 50.0
 """Before an element or an adsorbate has any result, a predicted total energy is worth no place in a table."""
@@ -88,6 +89,7 @@ def next_plan(
     last_round = affordable(ledger, flight, with_recalculations, cap)[0] < with_recalculations
     n, spent = affordable(ledger, flight, n, cap)
     planned = _plan(ledger, flight, n, again, last_round, progress)
+    planned = with_requests(ledger, planned, flight, n, held_up=bool(_obstacle(ledger)))
     odd = {pick.job: why for pick in planned.picks if (why := ledger.planned.why_unrankable(pick.job))}
     picks = with_relaxed_starts(ledger, [pick for pick in planned.picks if pick.job not in odd], progress)
     picks = [replace(pick, start=pick.start or ledger.planned.start(pick.job)) for pick in picks]
@@ -122,6 +124,7 @@ def _plan(
     campaign, findings = ledger.campaign, ledger.findings()
     # A job still running under earlier settings will tell nothing under the present ones.
     pending = [one.job for one in flight if ledger.geometries.is_current(one.job, one.settings, one.campaign_settings)]
+    pending = [job for job in pending if job.role != "follow-up"]
     obstacle = _obstacle(ledger)
     owed = {
         result.job: Pick(result.job, f"goes on from {result.source} ({result.status}: {result.reason})")
