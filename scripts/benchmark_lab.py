@@ -20,7 +20,7 @@ from catsieve.files import WORKFLOWS
 from catsieve.lab.elements import ElementDescriptors, read_descriptors
 from catsieve.lab.goals import Goal
 from catsieve.lab.grid import CompositionGrid
-from catsieve.lab.models import Model, model_for
+from catsieve.lab.models import model_for
 from catsieve.lab.search import Shortlist, search
 from catsieve.lab.sheet import Sheet, read_sheet
 from catsieve.lab.space import read_space
@@ -49,19 +49,20 @@ def accuracy(sheet: Sheet, paper: ElementDescriptors, splits: int) -> None:
         )
 
 
-def timed_search(sheet: Sheet, grid: CompositionGrid, model: Model, seed: int) -> tuple[Shortlist, float]:
-    score = Goal(model, sheet.X, sheet.y.max(), False, sheet.bounds).promise
+def timed_search(sheet: Sheet, grid: CompositionGrid, goal: Goal, seed: int) -> tuple[Shortlist, float]:
+    evaluations = goal.model.evaluations(len(sheet.y))
     start = time.process_time()
     starts = sheet.amounts[np.argsort(-sheet.y, kind="stable")]
-    found = search(grid, score, starts, model.evaluations(len(sheet.y)), seed)
+    found = search(grid, goal.promise, starts, evaluations, seed)
     return found, time.process_time() - start
 
 
 def searching(sheet: Sheet, paper: ElementDescriptors, paper_model: bool) -> None:
-    model = model_for(sheet, paper, "explorative" if paper_model else None).fit(sheet.X, sheet.y, sheet.groups)
-    score = Goal(model, sheet.X, sheet.y.max(), False, sheet.bounds).promise
+    model = model_for(sheet, paper, "explorative" if paper_model else None)
+    goal = Goal(model, sheet.X, sheet.y, sheet.y.max(), False, sheet.bounds)
+    score = goal.promise
     small, full = (read_space("rwgs", {"max_additives": most}).grid(sheet) for most in (3, 5))
-    found, seconds = timed_search(sheet, full, model, 0)
+    found, seconds = timed_search(sheet, full, goal, 0)
     print(f"full grid of {full.size:,}: best {found.scores[0]:.5f} in {seconds:.1f} s", flush=True)
 
     top, candidates = np.empty(0), np.empty((0, small.most), dtype=np.int32)
@@ -71,7 +72,7 @@ def searching(sheet: Sheet, paper: ElementDescriptors, paper_model: bool) -> Non
         top, candidates = top[keep], candidates[keep]
     truth = {frozenset(row) for row in candidates.tolist()}
     for seed in range(3):
-        few, cost = timed_search(sheet, small, model, seed)
+        few, cost = timed_search(sheet, small, goal, seed)
         hits = len(truth & {frozenset(row) for row in few.candidates[:100].tolist()})
         print(f"{small.size:,} of up to three: best {top[0]:.5f}; seed {seed} finds {hits} of 100 in {cost:.1f} s")
 

@@ -1,7 +1,8 @@
-"""Answers as data frames, and as tables in a notebook."""
+"""Answers as people read them: data frames, tables in a notebook, and numbers with their errors."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import fields
 from html import escape
@@ -37,3 +38,9 @@ class Tabular:
 
 def _shown_fields(row: Any) -> dict[str, Any]:
     return {field.name: getattr(row, field.name) for field in fields(row) if field.repr}
+
+
+def with_error(value: float, sigma: float, sign: str = "") -> str:
+    """Both to the decimal of the error's second digit, as in 0.60 ± 0.19. `sign` is "+" to show a plus."""
+    decimals = max(1 - math.floor(math.log10(sigma)), 0) if 0 < sigma < math.inf else 3
+    return f"{value:{sign}.{decimals}f} ± {sigma:.{decimals}f}"

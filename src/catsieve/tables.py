@@ -184,7 +184,7 @@ def _read(path: Path, expect: Sequence[str], sheet: str | None, most_rows: int |
         if any(row[len(header) :]):
             raise InputError(
                 f"{path}, row {number} has {len(row)} cells under a header of {len(header)} (row {header_row}). "
-                f"Name every column, and put quotes around a cell that holds {separator!r}."
+                f"Name every column or delete the extra cells, and put quotes around a cell that holds {separator!r}."
             )
     return table
 

@@ -19,7 +19,7 @@ MIXTURES = [(a, b, 20 - a - b) for a, b in product(range(21), repeat=2) if a + b
 def test_the_process_has_the_gradient_of_its_loss():
     rng = np.random.default_rng(0)
     columns, y, logs = rng.normal(size=(12, 4)), rng.normal(size=12), rng.normal(0, 0.4, 6)
-    loss = ScaledProcess(columns, np.array([0, 1, 1, 2]), y)._loss
+    loss = ScaledProcess(np.split(columns, [1, 3], axis=1), [1, 1, 1], y)._loss
     numeric = [
         (loss(logs + step, columns, y)[0] - loss(logs - step, columns, y)[0]) / 2e-5 for step in 1e-5 * np.eye(6)
     ]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from catsieve.cli.output import AsJson, Seed, note, print_json, print_table, progress, say
+from catsieve.display import with_error
 from catsieve.errors import InputError
 from catsieve.files import PAGE_ENDINGS, TABLE_ENDINGS, check_output
 
@@ -331,7 +332,7 @@ def _print_batch(batch: "Batch", groups: int) -> None:
             *(text(one.conditions[name]) for name in varied),
             _shown(one.predicted, 4),
             _shown(one.sigma, 2),
-            *(f"{_shown(mean, 4)} ± {_shown(sigma, 2)}" for mean, sigma in one.others.values()),
+            *(with_error(mean, sigma) for mean, sigma in one.others.values()),
             _shown(one.score, 2),
             "; ".join(_remarks(one)),
         )
@@ -443,7 +444,7 @@ def explain(
         }
         return print_json({**facts, **asdict(explanation.held_out.scores), **_as_read(read)})
     rows = [
-        (one.element, one.compared, one.catalysts, f"{one.change:+.3g} ± {one.sigma:.2g}", one.verdict)
+        (one.element, one.compared, one.catalysts, with_error(one.change, one.sigma, "+"), one.verdict)
         for one in explanation.effects
     ]
     print_table(["element", "compared", "catalysts", f"change of {read.target}", "verdict"], rows)

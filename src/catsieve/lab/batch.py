@@ -6,6 +6,8 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
 
+from catsieve.lab.elements import SYMBOLS
+
 GROUP_COUNTS = (5, 10, 20, 35, 50, 75, 100, 150, 200)
 
 
@@ -61,3 +63,15 @@ def compare_groupings(features: np.ndarray, seed: int) -> list[Grouping]:
     distinct = len(np.unique(points, axis=0))
     fits = (KMeans(count, random_state=seed).fit(points) for count in GROUP_COUNTS if count < distinct)
     return [Grouping(f.n_clusters, float(f.inertia_), float(silhouette_score(points, f.labels_))) for f in fits]
+
+
+def alike(X: np.ndarray, row: np.ndarray) -> np.ndarray:
+    """Catalysts that differ by under a tenth of their amounts are one experiment."""
+    amounts = row[: len(SYMBOLS)]
+    return np.abs(X[:, : len(SYMBOLS)] - amounts).sum(axis=1) < 0.099 * amounts.sum()
+
+
+def best_left(worth: np.ndarray, crowded: np.ndarray, picks: list[int]) -> int:
+    worth = worth - crowded * (np.ptp(worth) + 1)
+    worth[picks] = -np.inf
+    return int(worth.argmax())

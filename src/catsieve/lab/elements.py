@@ -73,11 +73,15 @@ class ElementDescriptors:
         return [f"{self.path.name} lacks values for {'; '.join(listed)}. Its column means stand in."] if listed else []
 
 
+def split_names(table: Table, given: Sequence[str]) -> list[str]:
+    """Commas part names, except in a name that the table has."""
+    return [name for text in given for name in ([text] if table.has(text) else text.split(",")) if name.strip()]
+
+
 def column_names(table: Table, given: Sequence[str]) -> list[str]:
     """The table's own spelling of names given one by one, with commas between them, or as a range `first..last`."""
-    names = [name for text in given for name in ([text] if table.has(text) else text.split(",")) if name.strip()]
     found: list[str] = []
-    for name in names:
+    for name in split_names(table, given):
         ends = [table.index(end) for end in ([name] if table.has(name) else re.split(r"\.\.(?!\.)", name, maxsplit=1))]
         found += filter(None, table.columns[min(ends) : max(ends) + 1])
     return list(dict.fromkeys(found))

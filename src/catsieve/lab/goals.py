@@ -8,25 +8,24 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from catsieve.lab.batch import spread_out
+from catsieve.lab.batch import alike, best_left, spread_out
 from catsieve.lab.elements import SYMBOLS
+from catsieve.lab.library import Library, is_library
 from catsieve.lab.models import Bounds, Ensemble, Model
 from catsieve.lab.represent import Embedding
 from catsieve.learn.improvement import expected_improvement
+from catsieve.learn.validation import fitted, replicate_groups
 
-LIBRARY_SHARE = 1 / 3
-"""A study whose catalysts hold this share of its elements tunes amounts; any other chooses among elements."""
-OPTIMISM = 2.0
-_BELIEVED = 400
 _DIRECTIONS, _DRAWS = 32, 16
 
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    """One target. `model` is fitted to the rows `measured`, and `best` is the result to beat."""
+    """One target. `regressor` learns from the rows `measured` and their `results`; `best` is the result to beat."""
 
-    model: Model
+    regressor: Model
     measured: np.ndarray
+    results: np.ndarray
     best: float
     minimise: bool
     bounds: Bounds
@@ -36,9 +35,15 @@ class Goal:
         return -1 if self.minimise else 1
 
     @cached_property
-    def is_library(self) -> bool:
-        present = self.measured[:, : len(SYMBOLS)] > 0
-        return isinstance(self.model, Ensemble) and present[:, present.any(axis=0)].mean() >= LIBRARY_SHARE
+    def model(self) -> Model:
+        """The fitted regressor, which a library's search does without."""
+        return fitted(self.regressor, self.measured, self.results, replicate_groups(self.measured[:, : len(SYMBOLS)]))
+
+    @cached_property
+    def library(self) -> Library | None:
+        if not (isinstance(self.regressor, Ensemble) and is_library(self.measured)):
+            return None
+        return Library(self.regressor.chemistry, self.measured, self.sign * self.results, self.regressor.seed)
 
     def gain(self, X: np.ndarray) -> np.ndarray:
         """The expected improvement. What the bell curve holds beyond the target's bound counts as lying at it."""
@@ -48,37 +53,14 @@ class Goal:
 
     def promise(self, X: np.ndarray) -> np.ndarray:
         """What a search maximises: in a library the upper confidence bound, and else the gain."""
-        if not self.is_library:
-            return self.gain(X)
-        means, sigma = self.model.members_.predict(X)
-        return self.sign * (self.model.weights_ @ means) + OPTIMISM * sigma
+        return self.library.promise(X) if self.library else self.gain(X)
 
     def choose(self, X: np.ndarray, promise: np.ndarray, pending: np.ndarray, number: int) -> list[int]:
         """The rows of `X` to measure together, beside the `pending` ones."""
-        if self.is_library:
-            return self._by_belief(X, promise, pending, number)
+        if self.library:
+            return self.library.choose(X, promise, pending, number)
         embed = Embedding(self.model.chemistry, self.measured)
         return spread_out(promise, embed(X), embed(pending), number)
-
-    def _by_belief(self, X: np.ndarray, promise: np.ndarray, pending: np.ndarray, number: int) -> list[int]:
-        """Each pick takes away the uncertainty that its result will remove (GP-BUCB; Desautels et al. 2014)."""
-        members, top = self.model.members_, np.argsort(-promise, kind="stable")[: _BELIEVED + number]
-        rows = np.vstack([X[top], pending[-_BELIEVED:]])
-        covariance = members.covariance(rows)
-        mean = promise[top] - OPTIMISM * np.sqrt(np.diag(covariance)[: len(top)].clip(0))
-        crowded, picks = np.zeros(len(top), dtype=bool), list[int]()
-
-        def believe(at: int) -> None:
-            covariance[:] -= np.outer(covariance[at], covariance[at]) / (covariance[at, at] + members.noise**2)
-            crowded[:] |= _alike(rows[: len(top)], rows[at])
-
-        for at in range(len(top), len(rows)):
-            believe(at)
-        for _ in range(min(number, len(top))):
-            hope = mean + OPTIMISM * np.sqrt(np.diag(covariance)[: len(top)].clip(0))
-            picks.append(_best_left(hope, crowded, picks))
-            believe(picks[-1])
-        return top[picks].tolist()
 
 
 class TradeOff:
@@ -125,9 +107,9 @@ class TradeOff:
         front = np.max([np.broadcast_to(self._front, outcomes.shape[1:]), *outcomes[len(X) :]], axis=0)
         crowded, picks = np.zeros(len(X), dtype=bool), list[int]()
         for _ in range(min(number, len(X))):
-            picks.append(_best_left(self._added(outcomes[: len(X)], front) + 1e-6 * promise, crowded, picks))
+            picks.append(best_left(self._added(outcomes[: len(X)], front) + 1e-6 * promise, crowded, picks))
             front = np.maximum(front, outcomes[picks[-1]])
-            crowded |= _alike(X, X[picks[-1]])
+            crowded |= alike(X, X[picks[-1]])
         return picks
 
 
@@ -139,15 +121,3 @@ def on_front(better: np.ndarray) -> np.ndarray:
         front[left[equal]] = True
         left = left[(better[left] > better[left[0]]).any(axis=1)]
     return front
-
-
-def _alike(X: np.ndarray, row: np.ndarray) -> np.ndarray:
-    """Catalysts that differ by under a tenth of their amounts are one experiment."""
-    amounts = row[: len(SYMBOLS)]
-    return np.abs(X[:, : len(SYMBOLS)] - amounts).sum(axis=1) < 0.099 * amounts.sum()
-
-
-def _best_left(worth: np.ndarray, crowded: np.ndarray, picks: list[int]) -> int:
-    worth = worth - crowded * (np.ptp(worth) + 1)
-    worth[picks] = -np.inf
-    return int(worth.argmax())

@@ -7,11 +7,9 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestRegressor
 
 from catsieve.lab.elements import SYMBOLS
-from catsieve.lab.process import ScaledProcess
-from catsieve.lab.represent import Embedding, Featuriser
+from catsieve.lab.process import MAX_PROCESS_ROWS, ScaledProcess, weights_for
+from catsieve.lab.represent import Embedding, Featuriser, Waves
 
-# A process costs the cube of its rows; the trees take all rows.
-MAX_PROCESS_ROWS = 800
 CHUNK_ROWS = 4096
 # Of the descriptor process's squared distance: molar sums, other summaries and the element profile.
 _SHARES = (0.55, 0.15, 0.3)
@@ -31,24 +29,6 @@ def each_tree(forest: Any, features: np.ndarray) -> np.ndarray:
     """A row of predictions for each tree. For a few hundred rows, the forest's own call is mostly overhead."""
     features = np.ascontiguousarray(features, dtype=np.float32)
     return np.array([tree.tree_.predict(features).ravel() for tree in forest.estimators_])
-
-
-class _Waves:
-    """Columns as cosines of their rank among the training rows.
-
-    The squared distance of two rows then approaches the sum of their differences in rank, so a smooth
-    kernel can follow steps and ignores outlying amounts, as trees do.
-    """
-
-    def __init__(self, columns: np.ndarray, count: int) -> None:
-        steps = (np.unique(column, return_counts=True) for column in columns.T)
-        self._ranks = [(values, (times.cumsum() - times / 2) / len(columns)) for values, times in steps]
-        self._orders = np.arange(1, count + 1, dtype=np.float32)
-
-    def __call__(self, columns: np.ndarray) -> np.ndarray:
-        ranks = np.array([np.interp(column, *rank) for column, rank in zip(columns.T, self._ranks, strict=True)])
-        angles = np.pi * ranks.T.astype(np.float32)[:, :, None] * self._orders
-        return (np.cos(angles) / self._orders).reshape(len(columns), -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,21 +72,18 @@ class Members:
             random_state=seed,
         ).fit(seen.wide, np.sqrt(y - self._floor))
 
-        self._waves = _Waves(seen.sums, max(256 // seen.sums.shape[1], 8)), _Waves(seen.summaries, 4)
-        self._ranks = [_Waves(column[:, None], 3) for column in seen.conditions.T]
+        self._waves = Waves(seen.sums, max(256 // seen.sums.shape[1], 8)), Waves(seen.summaries, 4)
+        self._ranks = [Waves(column[:, None], 3) for column in seen.conditions.T]
         some = np.random.default_rng(seed).permutation(len(y))[:MAX_PROCESS_ROWS]
         shares = [_CONDITIONS_SHARE / max(len(self._ranks), 1)] * len(self._ranks)
-        self._scales, self._processes = [], []
         on_amounts, described = self._blocks(self._view(X[some]))
-        elements = len(on_amounts) - len(shares)
-        for blocks, own in ((on_amounts, np.ones(elements)), (described, np.array(_SHARES))):
-            spreads = np.array([2 * block.var(axis=0, dtype=float).sum() for block in blocks])
-            if blocks is on_amounts:  # amounts keep their proportions
-                spreads[:elements] = spreads[:elements].sum()
-            scales = np.sqrt(np.divide([*own, *shares], np.where(spreads > 1e-12, spreads, np.inf)))
-            block_of = np.repeat(range(len(blocks)), [block.shape[1] for block in blocks])
-            self._scales.append(scales[block_of])
-            self._processes.append(ScaledProcess(np.hstack(blocks) * self._scales[-1], block_of, y[some]))
+        elements = seen.amounts.shape[1]
+        # Amounts keep their proportions.
+        of_amounts, *of_conditions = weights_for([seen.amounts[some], *on_amounts[elements:]], [1, *shares])
+        self._processes = [
+            ScaledProcess(on_amounts, [*[of_amounts] * elements, *of_conditions], y[some]),
+            ScaledProcess(described, weights_for(described, [*_SHARES, *shares]), y[some]),
+        ]
 
     def _view(self, X: np.ndarray) -> _Views:
         moles, amounts, conditions = self._chemistry.moles(X), X[:, : len(SYMBOLS)], X[:, len(SYMBOLS) :]
@@ -128,17 +105,13 @@ class Members:
         """The scatter of a measurement."""
         return self._processes[-1].noise
 
-    def covariance(self, X: np.ndarray) -> np.ndarray:
-        """Of the process over descriptors."""
-        return self._processes[-1].covariance(np.hstack(self._blocks(self._view(X))[-1]) * self._scales[-1])
-
     def predict(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A row for each member's mean, and the standard deviation of the mean of the process over descriptors."""
         parts = []
         for start in range(0, len(X), CHUNK_ROWS):
             seen = self._view(X[start : start + CHUNK_ROWS])
-            fits = zip(self._processes, self._blocks(seen), self._scales, strict=True)
-            means, sigmas = zip(*(one.predict(np.hstack(blocks) * scales) for one, blocks, scales in fits), strict=True)
+            fits = zip(self._processes, self._blocks(seen), strict=True)
+            means, sigmas = zip(*(process.predict(blocks) for process, blocks in fits), strict=True)
             plain = np.hstack([seen.amounts, seen.conditions])
             on_amounts = [each_tree(forest, plain).mean(axis=0) for forest in self._on_amounts]
             on_sums = each_tree(self._on_sums, np.hstack([seen.sums, seen.conditions])).mean(axis=0)

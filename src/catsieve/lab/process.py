@@ -1,10 +1,13 @@
 """A Gaussian process with a length scale for each block of columns, such as each element and each condition."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.optimize import minimize
 
-# The scales cost the cube of their rows at each step of their fit.
+# A process costs the cube of its rows, and its scales do so at each step of their fit.
+MAX_PROCESS_ROWS = 800
 MAX_SCALE_ROWS = 300
 _USUAL_NOISE = 0.25
 # Standard deviations of the logarithms of all weights together, each weight, the amplitude and the noise.
@@ -22,23 +25,31 @@ def _matern(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (1 + r + r * r / 3) * decay, -5 / 6 * (1 + r) * decay
 
 
+def weights_for(blocks: Sequence[np.ndarray], shares: Sequence[float]) -> list[float]:
+    """With these, each block adds its share to the mean squared distance of two rows."""
+    spreads = [2 * block.var(axis=0, dtype=float).sum() for block in blocks]
+    return [share / spread if spread > 1e-12 else 0.0 for share, spread in zip(shares, spreads, strict=True)]
+
+
 class ScaledProcess:
     """Matérn 5/2 over d² = Σ wⱼ·(xⱼ − x′ⱼ)², plus a constant (Rasmussen and Williams 2006, sections 4.2 and 5.4).
 
     The weights are the most probable under priors that keep them alike until the rows say otherwise, which matters
-    with the few dozen rows of a young study. Columns come scaled so that two rows are about 1 apart; those of one
-    block share a weight.
+    with the few dozen rows of a young study. The columns of one block share a weight, and `weights` are the
+    priors' centres, with which two rows should be about 1 apart.
     """
 
-    def __init__(self, columns: np.ndarray, blocks: np.ndarray, y: np.ndarray) -> None:
-        self._blocks = blocks
+    def __init__(self, blocks: Sequence[np.ndarray], weights: Sequence[float], y: np.ndarray) -> None:
+        self._blocks = np.repeat(range(len(blocks)), [block.shape[1] for block in blocks])
+        usual = np.sqrt(weights)[self._blocks]
+        columns = np.hstack(blocks) * usual
         self._centre, self._unit = float(y.mean()), float(y.std()) or 1e-9
         z = (y - self._centre) / self._unit
-        start = np.zeros(blocks.max() + 4)
+        start = np.zeros(len(blocks) + 3)
         some = columns[:MAX_SCALE_ROWS], z[:MAX_SCALE_ROWS]
         fit = minimize(self._loss, start, some, "L-BFGS-B", jac=True, options={"maxiter": 25, "ftol": 1e-4})
-        self._scales, self._variance, self._noise = self._unpack(fit.x)
-        self._points = columns * self._scales
+        scales, self._variance, self._noise = self._unpack(fit.x)
+        self._scales, self._points = usual * scales, columns * scales
         covariance = self._between(self._points, self._points) + self._noise * np.eye(len(y))
         self._root = np.linalg.cholesky(covariance)
         self._weights = cho_solve((self._root, True), z)
@@ -73,16 +84,15 @@ class ScaledProcess:
         """The scatter of a measurement."""
         return self._unit * self._noise**0.5
 
-    def predict(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, blocks: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The mean, and its standard deviation without the scatter of a measurement."""
-        across = self._between(self._points, columns * self._scales)
+        across = self._between(self._points, np.hstack(blocks) * self._scales)
         known = np.sum(solve_triangular(self._root, across, lower=True, check_finite=False) ** 2, axis=0)
-        return self._centre + self._unit * self._weights @ across, self._unit * (self._variance + 1 - known).clip(
-            0
-        ) ** 0.5
+        unknown = (self._variance + 1 - known).clip(0)
+        return self._centre + self._unit * self._weights @ across, self._unit * unknown**0.5
 
-    def covariance(self, columns: np.ndarray) -> np.ndarray:
+    def covariance(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
         """Of the means at some rows, given the measured ones."""
-        points = columns * self._scales
+        points = np.hstack(blocks) * self._scales
         known = solve_triangular(self._root, self._between(self._points, points), lower=True)
         return self._unit**2 * (self._between(points, points) - known.T @ known)

@@ -10,7 +10,6 @@ from catsieve.lab.batch import best_of_groups
 from catsieve.lab.goals import Goal
 from catsieve.lab.models import Model, PaperForest
 from catsieve.lab.sheet import MIN_CATALYSTS, Sheet
-from catsieve.learn.validation import fitted
 from catsieve.progress import Progress, silent
 
 _PAPER_POOL, _PAPER_GROUPS = 3000, 100
@@ -100,12 +99,11 @@ def replay(
 
 def _next_rows(sheet: Sheet, model: Model, known: np.ndarray, minimise: bool, number: int, seed: int) -> np.ndarray:
     X, y = sheet.X[known], sheet.y[known]
-    trained = fitted(model, X, y, sheet.groups[known])
-    goal = Goal(trained, X, y.min() if minimise else y.max(), minimise, sheet.bounds)
+    goal = Goal(model, X, y, y.min() if minimise else y.max(), minimise, sheet.bounds)
     rest = np.setdiff1d(np.arange(len(sheet.y)), known)
     promise = goal.promise(sheet.X[rest])
-    if isinstance(trained, PaperForest):
+    if isinstance(model, PaperForest):
         top = rest[np.argsort(-promise, kind="stable")[:_PAPER_POOL]]
-        features = trained.transform(sheet.X[top])
+        features = goal.model.transform(sheet.X[top])
         return top[best_of_groups(features, features[:0], _PAPER_GROUPS, number, seed)]
     return rest[goal.choose(sheet.X[rest], promise, X[:0], number)]

@@ -85,3 +85,21 @@ class Embedding:
         # Promoters saturate: the first bit of an element matters most.
         moles = self._chemistry.moles(X)
         return moles / (moles + self._usual) @ self._root
+
+
+class Waves:
+    """Columns as cosines of their rank among the training rows.
+
+    The squared distance of two rows then approaches the sum of their differences in rank, so a smooth
+    kernel can follow steps and ignores outlying amounts, as trees do.
+    """
+
+    def __init__(self, columns: np.ndarray, count: int) -> None:
+        steps = (np.unique(column, return_counts=True) for column in columns.T)
+        self._ranks = [(values, (times.cumsum() - times / 2) / len(columns)) for values, times in steps]
+        self._orders = np.arange(1, count + 1, dtype=np.float32)
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        ranks = np.array([np.interp(column, *rank) for column, rank in zip(columns.T, self._ranks, strict=True)])
+        angles = np.pi * ranks.T.astype(np.float32)[:, :, None] * self._orders
+        return (np.cos(angles) / self._orders).reshape(len(columns), -1)

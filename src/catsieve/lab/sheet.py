@@ -13,7 +13,7 @@ import numpy as np
 from catsieve.errors import InputError, nearest
 from catsieve.lab.components import Component, Parts, component_of, composition_of
 from catsieve.lab.detect import constant_total, find_layout, holds_elements, named_layout, usual_total
-from catsieve.lab.elements import SYMBOLS, as_amounts, column_names, is_blank, mostly_numbers
+from catsieve.lab.elements import SYMBOLS, as_amounts, column_names, is_blank, mostly_numbers, split_names
 from catsieve.lab.labels import write_label
 from catsieve.lab.layouts import Labels, Layout, Shares
 from catsieve.learn.validation import replicate_groups
@@ -242,7 +242,7 @@ def read_sheet(
     result = table.index(target)
     ignored = column_names(table, ignore)
     # Labels carry their own support, which can be named like a column.
-    asked = _split(table, conditions)
+    asked = split_names(table, conditions)
     inside = [] if table.has("support") else [name for name in asked if fold(name) == "support"]
     columns = [table.index(name) for name in column_names(table, [name for name in asked if name not in inside])]
     if result in columns:
@@ -316,18 +316,13 @@ def read_candidates(path: Path | str, sheet: Sheet) -> tuple[Table, list[SheetRo
     return table, entries, sorted(problems, key=lambda problem: problem.row)
 
 
-def _split(table: Table, given: Sequence[str]) -> list[str]:
-    """Commas part names, except in a name that the table has."""
-    return [name for text in given for name in ([text] if table.has(text) else text.split(","))]
-
-
 def _layout(table: Table, taken: set[int], named: Sequence[str]) -> Layout:
     if not 0 < len(table) <= MAX_ROWS:
         raise InputError(f"{table.path} has {len(table):,} rows under its header. Give 1 to {MAX_ROWS:,}.")
     if not named:
         return find_layout(table, taken)
     columns: dict[int, str] = {}
-    for text in _split(table, named):
+    for text in split_names(table, named):
         name, _, component = text.rpartition("=") if "=" in text and not table.has(text) else (text, "", "")
         if component and not component_of(component):
             raise InputError(f"--composition: '{component}' is no element or oxide. Write it like '{name}=Ni'.")

@@ -18,7 +18,6 @@ from catsieve.lab.labels import write_label
 from catsieve.lab.models import Model, PaperForest
 from catsieve.lab.sheet import Condition, Sheet
 from catsieve.lab.space import Space
-from catsieve.learn.validation import fitted, replicate_groups
 from catsieve.progress import Progress, silent
 from catsieve.tables import fold
 
@@ -193,8 +192,7 @@ def _goals(objectives: Sequence[Objective], shared: Setting) -> list[Goal]:
         known = {entry.conditions for entry in first.measured}
         entries = [entry for entry in sheet.measured if entry.conditions in known]
         X, y = first.matrix(entries), np.array([entry.result for entry in entries])
-        model = fitted(one.model, X, y, replicate_groups(X[:, : len(SYMBOLS)]))
-        goals.append(Goal(model, X, best, one.minimise, sheet.bounds))
+        goals.append(Goal(one.model, X, y, best, one.minimise, sheet.bounds))
     return goals
 
 
