@@ -9,10 +9,13 @@ to the end of its batch. The truth comes from listing up to four polarons on the
 import argparse
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from ase.data import atomic_numbers
 
 from catsieve.campaign.search import SearchConfig
 from catsieve.records import Findings, Job, Outcome, Result, Seen
@@ -20,7 +23,8 @@ from catsieve.search.planner import plan
 from catsieve.systems.polarons.config import MAX_POLARONS, CeriaConfig
 from catsieve.systems.polarons.identify import verdict_on
 from catsieve.systems.polarons.keys import known_state
-from catsieve.systems.polarons.model import CEO2_EV, Model, bulk_energy_eV
+from catsieve.systems.polarons.model import Landscape, Model, ceria_100
+from catsieve.systems.polarons.model.calculator import OXIDE_ATOM_EV, element_eV
 from catsieve.systems.polarons.system import Ceria
 
 BATCH = 8
@@ -30,6 +34,30 @@ SETTINGS = {"engine": "ceria-model"}
 SYSTEM = Ceria(CeriaConfig(check_kpoints=False))
 SPACE = SYSTEM.space
 PLACEMENTS = [np.array(list(combinations(range(SPACE.slab.upper_ce), n)), dtype=int) for n in range(MAX_POLARONS + 1)]
+PLAIN = Model()
+
+
+@cache
+def _lattice(metal: str, site: Any) -> Any:
+    return ceria_100(site.structure(atomic_numbers[metal]).to_atoms())
+
+
+def landscape(metal: str, site: Any, model: Model = PLAIN) -> Landscape:
+    """The model numbers the Ce as keys do."""
+    return Landscape(model, _lattice(metal, site))
+
+
+def energy_eV(key: str, model: Model = PLAIN) -> float:
+    """The adsorption energy of a state."""
+    state = known_state(key)
+    return landscape(state.metal, state.site, model).energy_eV(state.polarons, state.spin)
+
+
+def end_of(key: str, model: Model = PLAIN) -> str:
+    """The key that a start relaxes to."""
+    start = known_state(key)
+    polarons, spin = landscape(start.metal, start.site, model).relax(start.polarons, start.spin)
+    return replace(start, polarons=polarons, spin=spin).key
 
 
 @dataclass
@@ -62,9 +90,9 @@ class Campaign:
             yield relaxations
 
     def relax(self, job: Job) -> None:
-        end = self.model.relax(known_state(job.key))
-        adsorption_eV = self.model.energy_eV(end.metal, end.site, end.polarons)
-        total_eV = adsorption_eV + bulk_energy_eV(end.metal) + CEO2_EV * SPACE.slab.atoms / 3
+        end = known_state(end_of(job.key, self.model))
+        adsorption_eV = energy_eV(end.key, self.model)
+        total_eV = adsorption_eV + element_eV(end.metal) + OXIDE_ATOM_EV * 108
         result = Result(job.key, "done", SETTINGS, key=job.key, energy_eV=total_eV, finished_at_s=len(self.tried))
         group = SPACE.group(end.metal, end.site)
         self.tried[job] = self.labels[end.key] = Seen(result, Outcome(verdict_on(end, job.key), end.key, group))
@@ -73,7 +101,7 @@ class Campaign:
 
 def ground_states_eV(model: Model) -> dict[str, float]:
     return {
-        SPACE.group(metal, site): min(model.energies_eV(metal, site, rows).min() for rows in PLACEMENTS)
+        SPACE.group(metal, site): min(landscape(metal, site, model).energies_eV(rows).min() for rows in PLACEMENTS)
         for metal in SPACE.metals
         for site in SPACE.sites
     }

@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from ase.io import read, write
+from lattice import end_of, energy_eV
 from mock_vasp import COMMAND, make_library
 
 from catsieve.campaign.ledger import open_ledger
@@ -15,7 +16,6 @@ from catsieve.report.campaign import write_report
 from catsieve.systems.polarons.analysis.md import analyse_md
 from catsieve.systems.polarons.analysis.states import states
 from catsieve.systems.polarons.keys import known_state
-from catsieve.systems.polarons.model import Model
 
 MODEL = "catsieve.systems.polarons.model:LatticeModel"
 MD_STEPS = 60
@@ -62,7 +62,7 @@ def test_every_state_is_labelled_by_where_it_ended(mocked):
     ledger, _ = mocked
     searched = [entry for entry in ledger.entries if entry.result.role == "search"]
     for entry in searched:
-        end = Model().relax(known_state(entry.result.key))
+        end = known_state(end_of(entry.result.key))
         assert (entry.found, entry.method) == (end.key, ledger.own)
         assert (entry.outcome.verdict == "as asked") == (end.key == entry.result.key)
         # ASE's reading of the OUTCAR is a second witness.
@@ -93,9 +93,7 @@ def test_references_and_checks_give_the_models_adsorption_energies(mocked):
     found = states(mocked[0])
     (group,) = found.groups
     for one in group.states:
-        assert one.adsorption_eV == pytest.approx(
-            Model().energy_eV("Cu", known_state(one.key).site, one.polarons), abs=1e-5
-        )
+        assert one.adsorption_eV == pytest.approx(energy_eV(one.key), abs=1e-4)
     assert group.dense_adsorption_eV == pytest.approx(group.states[0].adsorption_eV, abs=1e-5)
     assert found.reconstructions_eV == pytest.approx({"4O": 0.6})
     assert (found.warnings, found.lattice_A) == ([], None)

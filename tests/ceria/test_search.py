@@ -1,12 +1,11 @@
 """The search, the jobs that follow from it, and the analysis. All energies are synthetic."""
 
-import importlib.util
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
+from lattice import benchmark
 from scipy.stats import spearmanr
 
 from catsieve.campaign.ledger import open_ledger
@@ -18,10 +17,6 @@ from catsieve.systems.polarons.analysis.states import states
 from catsieve.systems.polarons.keys import known_state
 from catsieve.systems.polarons.model import Model
 from catsieve.tables import read_table
-
-spec = importlib.util.spec_from_file_location("benchmark", Path(__file__).parents[2] / "scripts/benchmark_ceria.py")
-benchmark = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(benchmark)
 
 BARE = "bare_2O_100-3x3"
 
@@ -73,7 +68,7 @@ def test_the_planner_finds_every_ground_state_in_a_tenth_of_the_published_starts
 
 def test_the_surrogate_ranks_placements_of_a_metal_with_one_result():
     keys = np.array([one.key for one in benchmark.SYSTEM.candidates()])
-    energies_eV = np.array([Model().energy_eV(one.metal, one.site, one.polarons) for one in map(known_state, keys)])
+    energies_eV = np.array([benchmark.energy_eV(key) for key in keys])
     features = benchmark.SYSTEM.describe(keys.tolist())
     known = np.random.default_rng(0).choice(np.flatnonzero(features.families != "Pt"), 60, replace=False)
     asked = np.flatnonzero([key.startswith("Pt_3O") and len(known_state(key).polarons) == 2 for key in keys])

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import sympy
+from lattice import end_of, energy_eV
 from sklearn.linear_model import ElasticNet
 from sklearn.model_selection import KFold, cross_val_predict
 
@@ -17,7 +18,6 @@ from catsieve.studies.ceria.figures import study_sections
 from catsieve.studies.ceria.protocol import LeftOut, _runaways, paper_protocol
 from catsieve.systems.polarons.config import CeriaConfig
 from catsieve.systems.polarons.descriptors import FINAL_EIGHT, descriptors
-from catsieve.systems.polarons.model import Model
 from catsieve.systems.registry import build_system
 
 RNG = np.random.default_rng(0)
@@ -34,9 +34,8 @@ def small_forests(monkeypatch):
 
 @pytest.fixture(scope="module")
 def lattice():
-    model = Model()
-    ends = [model.relax(start) for start, _ in build_system(CeriaConfig()).space.starts()]
-    return {end.key: model.energy_eV(end.metal, end.site, end.polarons) for end in ends}
+    ends = [end_of(start.key) for start in build_system(CeriaConfig()).candidates()]
+    return {end: energy_eV(end) for end in ends}
 
 
 def test_secondary_features_never_divide_by_what_can_be_zero():

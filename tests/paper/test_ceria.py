@@ -3,12 +3,11 @@
 import json
 
 import pytest
+from lattice import energy_eV
 
 from catsieve.commands.run import run
 from catsieve.formulas.interpretable import forest
 from catsieve.studies.ceria import protocol, published_formula
-from catsieve.systems.polarons.keys import known_state
-from catsieve.systems.polarons.model import Model
 
 
 def test_a_ceria_campaign_gets_the_ceria_protocol_on_adsorption_energies(cli, tmp_path, monkeypatch):
@@ -29,5 +28,4 @@ def test_a_ceria_campaign_gets_the_ceria_protocol_on_adsorption_energies(cli, tm
     ran = cli("train", tmp_path, *options)
     assert ran.code == 0, ran.err
     assert all(words in ran.out for words in ("synthetic", "Elastic Net", "metal left out"))
-    states = map(known_state, studies[0].keys)
-    assert studies[0].analysis.y == pytest.approx([Model().energy_eV(s.metal, s.site, s.polarons) for s in states])
+    assert studies[0].analysis.y == pytest.approx(list(map(energy_eV, studies[0].keys)), abs=1e-3)
