@@ -70,7 +70,7 @@ def list_(
     lines = [("source", "structure", "energy_eV", "method", "use")]
     for row in rows:
         use = row.not_a_label or ("best" if row.best else "label")
-        if row.best and not row.settled:
+        if row.best and row.group_state and not row.settled:
             use += f" so far ({row.group_state})"
         use += "".join(f" ({text})" for text in (row.remark, row.caveat) if text)
         lines.append((row.source, row.key or row.asked or row.formula or "", number(row.energy_eV, 4), row.method, use))
