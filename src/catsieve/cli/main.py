@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from catsieve.cli import campaign, chemistry, data, equation, jobs, lab, parse, publish, replay, train
+from catsieve.cli import campaign, chemistry, data, equation, jobs, lab, parse, publish, replay, train, winners
 from catsieve.cli.output import note
 from catsieve.errors import CatsieveError
 from catsieve.systems.registry import parts
@@ -24,9 +24,20 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (campaign, jobs, data, parse, train, replay, chemistry, *parts("commands"), publish, equation):
-    app.add_typer(commands.app)
-app.add_typer(lab.app, name="lab")
+_HEADINGS = {
+    "Searching": [campaign],
+    "Jobs and queues": [jobs, winners],
+    "Existing results": [data, parse],
+    "Chemistry": [chemistry, *parts("commands")],
+    "Publishing": [publish],
+    "Models": [train, replay, equation],
+}
+for heading, modules in _HEADINGS.items():
+    for module in modules:
+        for command in module.app.registered_commands:
+            command.rich_help_panel = heading
+        app.add_typer(module.app)
+app.add_typer(lab.app, name="lab", rich_help_panel="The laboratory")
 
 
 def main() -> None:
