@@ -1,6 +1,10 @@
 """Figures of the cluster System: the formate gap, moves against a full list, and the cost of planning a huge space.
 
-python scripts/benchmark_clusters.py [gap] [moves] [large]
+    python scripts/benchmark_clusters.py [gap] [moves] [large]
+
+`gap` reads the 69 relaxed VASP energies of Stottko et al., which hold only one to four structures of each group.
+`moves` runs the real planner to its own stop, in batches of 4, on EMT single points, which are smoother than DFT.
+`large` plans 300 calculations in batches of 100 on Cu-Ni-Pt icosahedra of every composition.
 """
 
 import argparse

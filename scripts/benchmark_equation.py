@@ -7,6 +7,11 @@
 Run a peer with the Python of an environment that holds it; only NumPy is needed besides. All times are CPU seconds.
 A formula counts as recovered when, on fresh points from a box 20 % wider than the training box, it differs from the
 noise-free truth by less than half the noise (RMS). A run stops as soon as that holds.
+
+The reference problem has 700 rows of five variables, uniform in 1 to 5, and y = 2.5 x0/x1 + cos x2 - 0.3 x3² with noise
+of 0.1. `steps` runs the published sampler alone on it, with 20 replicas and six constants. The ten physics formulas
+have 700 rows and 1 % noise. For catsieve only the formula that it returns counts; for pyoperon, whose settings were not
+tuned, any member of its front does. The search was developed on some 35 other formulas, a few of the same families.
 """
 
 import argparse

@@ -3,6 +3,10 @@
 Each case and optimiser runs once, and is kept in scripts/results/guide-gpaw.csv. Delete its row to run it again.
 The guide is SevenNet-0, and nothing carries over from case to case. All cases take about an hour of CPU time.
 
+The functional is PBE, and the starts are rattled. The clusters use LCAO `dzp`, and the 2×2 slabs of two layers use
+plane waves to 340 eV. The guide's own CPU time is included. The cases were chosen before any result. Pd4 + CO and
+Cu4 + HCOO are not blind; the method was not changed after any other had run.
+
     python scripts/benchmark_guide.py --gpaw-python PYTHON bfgs gpmin guide
     python scripts/benchmark_guide.py           # only the table
 """

@@ -1,6 +1,10 @@
 """The published cluster protocol on its authors' energies, and its cost beside fitting every grid point afresh.
 
-python scripts/benchmark_paper.py [FOLDER] [--fit-references] [--page PAGE.html]
+    python scripts/benchmark_paper.py [FOLDER] [--fit-references] [--page PAGE.html]
+
+Of 604 distinct single points, the protocol and the surrogate train on the same 422 (one split, seed 42). The cost of
+one scikit-learn fit for each grid point is timed on 20 points of each grid and scaled up. For the tree models it is
+over a hundred times catsieve's, which is why the study keeps its own boosting and tree cutting.
 """
 
 import argparse

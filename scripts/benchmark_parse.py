@@ -3,7 +3,9 @@
     python scripts/benchmark_parse.py [--runs ../shared/vasp-runs] [--gigabytes 2]
 
 Times are CPU seconds, the best of several rounds, with imports done beforehand. Each file is read plain and
-gzipped. The long trajectories are real ones whose steps are repeated.
+gzipped. The long trajectories are real ones whose steps are repeated. The peer is the faster of ASE and of
+pymatgen, which is told to skip eigenvalues and DOS. The worst case is a force-field MD vasprun.xml, of whose 100 steps
+ASE reads only 20.
 """
 
 import argparse

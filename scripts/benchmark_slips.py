@@ -2,7 +2,9 @@
 
     python scripts/benchmark_slips.py TABLE… [--searches 3] [--planted 6] [--group KEY,KEY]
 
-A table's energies stand in for the engine, and a recalculation gives the table's true value.
+A table's energies stand in for the engine, and a recalculation gives the table's true value. A slip lowers one
+energy until it leads its group, and is missed if it is never questioned. The limits were set before any table was run,
+but the surrogate's amplitudes come partly from the CuNi tables, so the figures are not blind.
 
     whole table   every row is known, as after an import; a slip is planted on one row at a time
     searches      the campaign's own ledger and planner run until they stop: clean, and with a slip in one early job

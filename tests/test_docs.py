@@ -1,6 +1,8 @@
 """The manual's examples run, its links lead somewhere, and its reference pages are complete."""
 
+import json
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from catsieve.cli.main import app
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(ROOT.glob("docs/*.md"))
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+OPTIONS = runpy.run_path(str(ROOT / "scripts/write_options.py"))
 
 
 def examples(page):
@@ -38,7 +41,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch, cli):
                     assert ran.code == 0, f"{line}\n{ran.err}"
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "CHANGELOG.md", *PAGES], ids=lambda page: page.stem)
 def test_the_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
         target = page.parent / file if file else page
@@ -48,18 +51,24 @@ def test_the_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-") for text in headings]
 
 
-def commands(group, prefix=""):
-    for name, command in group.commands.items():
-        if hasattr(command, "commands"):
-            yield from commands(command, f"{name} ")
-        else:
-            yield prefix + name, command
+def test_the_page_of_options_is_that_of_the_commands():
+    written = (ROOT / "docs/options.md").read_text("utf-8")
+    assert written == OPTIONS["page"](), "Run: python scripts/write_options.py"
 
 
-@pytest.mark.parametrize(("name", "command"), list(commands(get_command(app))), ids=lambda value: str(value)[:14])
-def test_every_command_is_in_the_manual_and_takes_json(name, command):
-    assert re.search(rf"`{name}[ `]", (ROOT / "docs/commands.md").read_text())
-    assert any("--json" in option.opts for option in command.params)
+def test_every_command_takes_json():
+    commands = OPTIONS["commands"](get_command(app))
+    assert [name for _, name, command in commands if not any("--json" in one.opts for one in command.params)] == []
+
+
+def test_the_notebook_runs_and_shows_its_figure(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for cell in json.loads((ROOT / "examples/screening.ipynb").read_text("utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            exec(compile("".join(cell["source"]), "screening.ipynb", "exec"), names)
+    assert {group.state for group in names["summary"].groups} == {"settled"}
+    assert len(names["axes"].patches) == len(names["summary"].groups)
 
 
 def test_every_public_name_exists_and_is_in_the_manual():

@@ -1,4 +1,31 @@
-"""One segment: results as columns. This is the one place that knows the HDF5 layout."""
+"""One segment: results as columns. This is the one place that knows the HDF5 layout.
+
+The root attribute `format_version` is 2, and a higher one is refused. Text is UTF-8, and a missing number is NaN.
+These datasets have one row for each result, and `catsieve.records.Result` says what each field means:
+
+    id, status, reason, key, role, variant, picked_because, source, supersedes         text
+    energy_eV, total_moment_muB, core_hours, force_calls, finished_at_s (Unix time)    float64
+    cell_A                            float64, 3×3, with the lattice vectors as rows
+    n_atoms, n_moments, n_forces      int32: how many rows under atoms/ are this result's; 0 if unknown
+    n_frames, n_frame_atoms           int32: the same for frames/energies_eV and frames/positions_and_forces
+    frames/crc32                      uint32: the checksum of its rows of frames/positions_and_forces
+    settings, campaign_settings, versions, corrections, extras
+                                      int32: an index into the JSON texts of the same name under json/
+
+atoms/numbers, positions_A, fixed, moments_muB and forces_eV_per_A hold the final structures one after another.
+Non-collinear moments take three values an atom. frames/positions_and_forces has the shape (frames × atoms, 2, 3), in Å
+and eV/Å. `replaces` names every segment that was merged into this one or written off.
+
+The id of an import is a hash of its content. Three kinds of row have the status `released` and are no calculations: one
+with `supersedes` withdraws a row that a table no longer has, one with `decision` in its extras is a user's decision,
+and one whose id begins with `note-` lists what an imported file held.
+
+The file begins with a user block of 512 bytes: `catsieve`, a CRC-32 (uint32), and the start and end of the bytes of
+frames/positions_and_forces (uint64), all little-endian. The CRC covers the file from byte 12 on, except that range,
+so a segment that was edited with h5py counts as damaged.
+
+Format 1, which version 0.1 wrote, has no user block, forces, frames, `force_calls` or `replaces`. It is read as it is.
+"""
 
 import io
 import json

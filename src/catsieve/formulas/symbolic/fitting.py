@@ -1,5 +1,7 @@
 """Evaluate a tree, fit its constants by least squares, and give its description length.
 
+That is half the BIC plus the prior cost of each operator, with errors of one size in all rows.
+
 Most random trees overflow somewhere: call these under `np.errstate(all="ignore")`, which is too slow to enter here.
 """
 

@@ -5,7 +5,13 @@
 
 A key is the shape with its host metal, the formula, the arrangement, and for a complex its mode and site. Each digit
 of the arrangement counts into the formula's metals, which are in alphabetical order. Of all equivalent spellings, the
-key is the one with the lowest arrangement and then the lowest site.
+key is the one with the lowest arrangement and then the lowest site. A bare host's key ends after the arrangement.
+
+Positions in a shape from a file keep the file's order. The neighbours on the surface of the 13-atom icosahedron are:
+
+    1: 2 3 4 5 6     2: 1 3 6 7 8      3: 1 2 4 8 9      4: 1 3 5 9 10
+    5: 1 4 6 10 11   6: 1 2 5 7 11     7: 2 6 8 11 12    8: 2 3 7 9 12
+    9: 3 4 8 10 12   10: 4 5 9 11 12   11: 5 6 7 10 12   12: 7 8 9 10 11
 """
 
 import re
