@@ -1,4 +1,4 @@
-"""Answers as people read them: data frames, tables in a notebook, and numbers with their errors."""
+"""Answers as people read them: data frames, tables in a notebook, numbers with their errors and lists."""
 
 from __future__ import annotations
 
@@ -44,3 +44,13 @@ def with_error(value: float, sigma: float, sign: str = "") -> str:
     """Both to the decimal of the error's second digit, as in 0.60 ± 0.19. `sign` is "+" to show a plus."""
     decimals = max(1 - math.floor(math.log10(sigma)), 0) if 0 < sigma < math.inf else 3
     return f"{value:{sign}.{decimals}f} ± {sigma:.{decimals}f}"
+
+
+def listed(items: Sequence[str]) -> str:
+    """As in a sentence: A, B and C."""
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def amount(value: float) -> str:
+    """With two decimals, or two digits where those would show a small amount as none."""
+    return f"{value:,.2f}" if value >= 0.01 or not value else f"{float(f'{value:.2g}'):.10f}".rstrip("0")

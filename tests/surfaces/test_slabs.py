@@ -12,7 +12,7 @@ from ase.constraints import FixAtoms
 from scipy.spatial.transform import Rotation
 
 from catsieve.errors import InputError
-from catsieve.records import Job, Structure
+from catsieve.records import Findings, Job, Structure
 from catsieve.report.structures import model
 from catsieve.systems.alloys.config import ClustersConfig, SurfacesConfig
 from catsieve.systems.energy_tables import read_energy_table
@@ -172,7 +172,7 @@ def test_the_recipe_and_its_words():
     heights = atoms.positions[:36, 2]
     assert (recipe.structure.fixed[:36] == np.isclose(heights, heights.min())).all()
     assert np.allclose(heights[:3], heights.max()) and atoms.cell[2, 2] - np.ptp(heights) == pytest.approx(15)
-    assert built.description(key) == "H in an hcp hollow of Ag2Pd, on Ag3Pd6 over Pd, fcc(111) 3×3; 3 Ag–Ag bonds"
+    assert built.description(key) == "3 surface Ag together; H in an hcp hollow of Ag2Pd"
     assert [built.description(one) for one in ("bulk_Pd-fcc", "gas_H2", "x")] == ["bulk fcc Pd", "H2 gas", ""]
     shuffled = Structure.from_atoms(atoms[::-1])
     again = built.recipe(Job(key, "search", "again"), replace(shuffled, fixed=np.zeros(37, dtype=bool))).structure
@@ -213,7 +213,7 @@ def test_a_picture_shows_every_bond_of_a_site_at_the_cells_edge():
 
 def test_a_cluster_in_words():
     words = build_system(ClustersConfig()).description("ico13_Cu12Ni1_1000000000000_CO2-bridge_1-2")
-    assert words == "CO2 bridging with O on Cu and C on Cu, on Cu12Ni icosahedron; core Ni"
+    assert words == "Ni in the centre; CO2 bridging with O on Cu and C on Cu"
 
 
 def test_foreign_structures_are_none():
@@ -298,7 +298,7 @@ def test_a_cluster_on_a_support(tmp_path):
         start = atoms_of(built, one.key)
         assert sorted(start.symbols[start.constraints[0].index]) == sorted(oxide.symbols)
         assert seen(built, scrambled(start, rng), one.key).verdict == "as asked"
-    assert "cluster on its support" in built.description(one.key)
+    assert "its fixed support came from" in built.construction(Findings())
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,8 @@ class Adsorption:
     references: Mapping[str, str] = field(default_factory=dict)
     """The id of each reference's result, by its key."""
     missing: Sequence[str] = ()
+    quantity: str = "adsorption"
+    """Or `formation`, for a vacancy or a dopant."""
 
 
 class Adsorptions:

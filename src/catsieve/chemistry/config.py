@@ -75,4 +75,4 @@ class ChemistryConfig(Section):
     reference_gases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """For an adsorbate, the gases that its adsorption energy is measured from."""
     reference_jobs: Literal["early", "last", "none"] = "early"
-    """When the gases and the bare hosts of adsorption energies are calculated: as the search goes, or after it."""
+    """When the gases and the bare hosts of adsorption energies are calculated: from the start, or as groups settle."""

@@ -28,8 +28,8 @@ def follow_ups(system: Catalysts, findings: Findings, closed: Set[str], score: S
         return picks
     if known.chemistry.paths and score:
         picks += _path_complexes(known, closed, score)
-    if config.reference_jobs == "early" or (config.reference_jobs == "last" and closed >= set(system.groups())):
-        picks += _adsorption_references(known, closed)
+    if config.reference_jobs != "none":
+        picks += _adsorption_references(known, closed, early=config.reference_jobs == "early")
     return list({pick.job: pick for pick in reversed(picks)}.values())[::-1]
 
 
@@ -52,12 +52,12 @@ def _gases(known: Known, species: Iterable[str], purpose: str) -> Iterator[Pick]
             yield from vibrations(known, LIQUID_WATER if listed_as_liquid else name, key)
 
 
-def _adsorption_references(known: Known, closed: Set[str]) -> Iterator[Pick]:
-    """The gases, and the bare host of each winner. An open group gets one only if its composition has none."""
+def _adsorption_references(known: Known, closed: Set[str], early: bool) -> Iterator[Pick]:
+    """The gases, and the bare host of each winner. If `early`, an open group gets one if its composition has none."""
     hosted = {composition for composition, adsorbate in known.of_composition if not adsorbate}
     served = set[str]()
     for group, keys in known.findings.ranked().items():
-        makeup = known.makeups.get(keys[0])
+        makeup = known.makeups.get(keys[0]) if early or group in closed else None
         if not (makeup and makeup.host and (reaction := known.chemistry.adsorption(makeup.adsorbate))):
             continue
         if makeup.adsorbate not in served:

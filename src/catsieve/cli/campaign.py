@@ -1,5 +1,6 @@
 """The commands that start, run and inspect a campaign."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from textwrap import wrap
 from typing import TYPE_CHECKING, Annotated
@@ -10,10 +11,10 @@ from catsieve.cli.output import AsJson, Folder, MethodName, note, number, print_
 
 if TYPE_CHECKING:
     from catsieve.commands.decide import Decided
-    from catsieve.commands.status import CampaignStatus
+    from catsieve.commands.status import CampaignStatus, GroupStatus
     from catsieve.commands.why import StructureStatus
 
-_KEY_WIDTH = 48
+_WORDS_WIDTH = 72
 
 app = typer.Typer()
 ResultName = Annotated[str, typer.Argument(metavar="RESULT", help="Its id or source, as `catsieve list` shows them.")]
@@ -200,23 +201,28 @@ def _print_structure(found: "StructureStatus") -> None:
         say(f"\n{found.caveat}")
 
 
+def _print_groups(groups: Sequence["GroupStatus"]) -> None:
+    """The answer in chemistry, and then the keys and totals. Where a System has only those, they are the answer."""
+    names = {"group": [one.group for one in groups]}
+    words = {"best structure": ["\n".join(wrap(one.description, _WORDS_WIDTH)) for one in groups]}
+    for heading in dict.fromkeys(filter(None, (one.answer_heading() for one in groups))):
+        words[heading] = [one.answer_text() if one.answer_heading() == heading else "" for one in groups]
+    state = {"P(minimum)": [one.probability_text() for one in groups], "state": [str(one.state) for one in groups]}
+    totals = {
+        "key": [one.key or "" for one in groups],
+        "total, eV": [number(one.energy_eV, 4) for one in groups],
+        "known": [str(one.labels) for one in groups],
+    }
+    tables = [names | words | state, names | totals] if any(map(any, words.values())) else [names | totals | state]
+    for columns in tables:
+        print_table(list(columns), zip(*columns.values(), strict=True))
+
+
 def _print_status(summary: "CampaignStatus", as_json: bool) -> None:
     if as_json:
         return print_json(summary)
-    begun = summary.begun()
-    columns: dict[str, list[object]] = {
-        "group": [one.group for one in begun],
-        "best structure": ["\n".join([one.key or "", *wrap(one.description, _KEY_WIDTH)]) for one in begun],
-        "energy, eV": [number(one.energy_eV, 4) for one in begun],
-        "adsorption, eV": [one.adsorption_text() for one in begun],
-        "P(minimum)": [number(one.probability, 2) for one in begun],
-        "known": [one.labels for one in begun],
-        "state": [one.state for one in begun],
-    }
-    if not any(columns["adsorption, eV"]):
-        del columns["adsorption, eV"]
-    if begun:
-        print_table(list(columns), zip(*columns.values(), strict=True))
+    if begun := summary.begun():
+        _print_groups(begun)
     if waiting := len(summary.groups) - len(begun):
         say(f"{waiting:,} of {len(summary.groups):,} groups have no result yet.")
     if any(not (one.own or one.references) for one in summary.methods):

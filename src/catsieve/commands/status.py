@@ -1,5 +1,6 @@
 """`catsieve status`: each group's best, how sure it is, what was spent and what went wrong."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,8 +12,10 @@ from catsieve.campaign.ledger import FAILURES, Ledger, open_ledger
 from catsieve.campaign.objections import looseness
 from catsieve.campaign.runs import in_flight
 from catsieve.chemistry.adsorption import Adsorption
+from catsieve.chemistry.mixing import MixingPoint
 from catsieve.commands.adsorption import adsorptions
-from catsieve.display import Tabular
+from catsieve.commands.mixing import mixing_of
+from catsieve.display import Tabular, amount, with_error
 from catsieve.execution.lease import holder
 from catsieve.method import force_criterion_eV_per_A
 from catsieve.progress import Progress, silent
@@ -24,6 +27,10 @@ from catsieve.search.outlook import Outlook, outlook
 from catsieve.search.proposal import standing
 
 MOST_REASONS = 2
+_WHEN_CALCULATED = {
+    "last": " They follow when a group's search ends, or at once with `reference_jobs: early` in the system section.",
+    "none": " `reference_jobs: early` in the system section calculates them.",
+}
 
 
 @dataclass(frozen=True)
@@ -48,13 +55,32 @@ class GroupStatus:
     """Set where its bare host is only predicted."""
     adsorption_references: Mapping[str, str] = field(default_factory=dict)
     """The id of each result that is subtracted, by its key."""
+    adsorption_needs: Sequence[str] = ()
+    """What is still missing for it."""
+    quantity: str = ""
+    """What the answer is: an `adsorption` or `formation` energy (in `adsorption_eV`), a `mixing` energy, or none."""
+    mixing_eV_per_atom: float | None = None
+    """Of a bare alloy, against its pure metals."""
+    mixing_sigma_eV_per_atom: float | None = None
 
-    def adsorption_text(self) -> str:
+    def answer_heading(self) -> str:
+        """The answer's name and unit; empty where only the total energy is known."""
+        return self.quantity and f"{self.quantity}, {'eV/atom' if self.quantity == 'mixing' else 'eV'}"
+
+    def answer_text(self) -> str:
+        """The answer, with its error where it rests on a prediction."""
+        if (mixing := self.mixing_eV_per_atom) is not None:
+            sigma = self.mixing_sigma_eV_per_atom
+            return with_error(mixing, sigma) if sigma else f"{mixing:.4f}"
         if self.adsorption_eV is None:
             return ""
         if self.adsorption_sigma_eV is None:
             return f"{self.adsorption_eV:.3f}"
         return f"{self.adsorption_eV:.2f} ± {self.adsorption_sigma_eV:.2f}, predicted"
+
+    def probability_text(self) -> str:
+        """Rounded down, so that a group under its confidence never shows it."""
+        return "" if self.probability is None else f"{math.floor(100 * self.probability + 1e-6) / 100:.2f}"
 
 
 @dataclass(frozen=True)
@@ -105,7 +131,7 @@ class CampaignStatus(Tabular):
         sentences = [
             f"{self.results:,} results, {self.failed:,} failed, {self.running:,} running.",
             f"Spent {spent.calculations:,}{calculations} calculations and "
-            f"{spent.core_hours:,.2f}{core_hours} core-hours{reserved}.",
+            f"{amount(spent.core_hours)}{core_hours} core-hours{reserved}.",
         ]
         if spent.force_calls is not None:
             counted = spent.calculations_with_force_calls
@@ -156,6 +182,7 @@ def summarise(ledger: Ledger, method: str | None = None, stop: str = "") -> Camp
             *_notes_on_objections(ledger, name, findings),
             *_notes_on_jobs(ledger, name, findings, flight, stranded),
             *_notes_on_results(ledger, name, findings),
+            *_notes_on_references(ledger, groups),
         ],
         stop=stop or (plan.stop if plan else ""),
         outlook=outlook(ledger, plan) if plan else None,
@@ -178,11 +205,13 @@ def changed_settings(ledger: Ledger) -> list[str]:
 def _groups(ledger: Ledger, name: str) -> list[GroupStatus]:
     system, findings = ledger.campaign.system, ledger.findings(name)
     ranked, adsorbed, groups = findings.ranked(), adsorptions(ledger, name), []
+    mixed = _mixing_of_bare(ledger, name, [keys[0] for keys in ranked.values()])
     for group, answer in answers(ledger, name).items():
         if answer.key is None:
             groups.append(GroupStatus(group, answer.state, 0, reasons=answer.reasons))
             continue
         best, adsorption = findings.labels[answer.key].result, adsorbed.of(answer.key) or Adsorption()
+        point, quantity = mixed.get(answer.key), "" if adsorption.energy_eV is None else adsorption.quantity
         groups.append(
             GroupStatus(
                 group=group,
@@ -199,9 +228,24 @@ def _groups(ledger: Ledger, name: str) -> list[GroupStatus]:
                 adsorption_eV=adsorption.energy_eV,
                 adsorption_sigma_eV=adsorption.sigma_eV,
                 adsorption_references=adsorption.references,
+                adsorption_needs=adsorption.missing,
+                quantity="mixing" if point else quantity,
+                mixing_eV_per_atom=point.mixing_eV_per_atom if point else None,
+                mixing_sigma_eV_per_atom=point.sigma_eV_per_atom if point else None,
             )
         )
     return groups
+
+
+def _mixing_of_bare(ledger: Ledger, name: str, best: Sequence[str]) -> dict[str, MixingPoint]:
+    """By key. Without a pure metal among the bare hosts there is none, and nothing is fitted."""
+    system = ledger.campaign.system
+    if (chemistry := system.chemistry) is None:
+        return {}
+    bare = [chemistry.atoms(one.composition) for one in map(system.makeup, best) if one and not one.adsorbate]
+    if sum(sum(map(bool, atoms.values())) == 1 for atoms in bare) < 2:
+        return {}
+    return {point.key: point for point in mixing_of(ledger, name).points if not point.adsorbate}
 
 
 def _methods(ledger: Ledger) -> list[MethodStatus]:
@@ -275,6 +319,15 @@ def _notes_on_results(ledger: Ledger, name: str, findings: Findings) -> list[str
             f"To use these instead, add `references: [{ids}]` to {FILE_NAME}."
         )
     return notes
+
+
+def _notes_on_references(ledger: Ledger, groups: Sequence[GroupStatus]) -> list[str]:
+    if not (lacking := [one for one in groups if one.adsorption_needs]):
+        return []
+    chemistry = ledger.campaign.system.chemistry
+    remedy = _WHEN_CALCULATED.get(chemistry.config.reference_jobs, "") if chemistry else ""
+    needs = f"{lacking[0].group} needs {'; '.join(lacking[0].adsorption_needs)}"
+    return [f"References are missing for {len(lacking):,} of the groups: {needs}.{remedy}"]
 
 
 def _shared_references(groups: Sequence[GroupStatus], findings: Findings) -> dict[str, str]:

@@ -121,7 +121,7 @@ def _best_of_each(groups: Sequence[GroupStatus], findings: Findings, tolerance_e
         "Group": [one.group for one in groups],
         "State": [str(one.state) for one in groups],
         "Energy, eV": [one.energy_eV for one in groups],
-        "Adsorption, eV": [one.adsorption_text() if one.adsorption_sigma_eV else one.adsorption_eV for one in groups],
+        "Adsorption, eV": [one.answer_text() if one.adsorption_sigma_eV else one.adsorption_eV for one in groups],
         "P(minimum)": [one.probability for one in groups],
         "Best structure": [one.key for one in groups],
         "In words": [one.description or None for one in groups],

@@ -1,26 +1,27 @@
 """A methods paragraph, written from what the results record."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from importlib import metadata
-from typing import Any
+
+from ase.data import chemical_symbols
 
 from catsieve.campaign.ledger import Entry, Ledger
+from catsieve.campaign.search import PriorConfig, SearchConfig
 from catsieve.chemistry.free_energies import SOFTEST_EV
-from catsieve.method import Method, force_criterion_eV_per_A
-from catsieve.records import Stage
+from catsieve.commands.adsorption import adsorptions
+from catsieve.display import amount, listed
+from catsieve.method import Method, force_criterion_eV_per_A, method_of
+from catsieve.records import Findings, Recipe, Stage
+from catsieve.report.settings import cell_in_words, engine_in_words, reference_in_words
+from catsieve.search.answers import answers
 from catsieve.search.budget import spend
+from catsieve.search.distribution import asks_distribution
 from catsieve.systems.base import System
 
-_FUNCTIONALS = {"PE": "PBE", "RP": "RPBE", "PS": "PBEsol", "RE": "revPBE", "91": "PW91", "CA": "LDA"}
-_PRECISIONS = {name[0].lower(): name for name in ("Accurate", "Normal", "High", "Medium", "Low", "Single")}
-_SAID_ELSEWHERE = {
-    *("engine", "functional", "cutoff", "density cutoff", "mode", "basis", "grid", "k-points", "smearing", "spin"),
-    *("task", "cell", "fixed atoms", "open boundaries"),
-}
-_CODES = {"vasp": "VASP", "gpaw": "GPAW", "espresso": "Quantum ESPRESSO"}
 _EV_PER_INVERSE_CM = 1.239842e-4
 _JOBS_LOOKED_AT = 20
+_MOST_NAMED = 6
 
 
 def methods_paragraph(ledger: Ledger) -> str:
@@ -29,116 +30,60 @@ def methods_paragraph(ledger: Ledger) -> str:
     method = ledger.methods[ledger.own]
     if not labels:
         return "The campaign has no result under its own Method yet."
-    engine = _dft(method, labels) if method.traits["engine"] in _CODES else _other(method)
-    caveat = method.caveat and f"{method.caveat.rstrip('.')}."
-    system = ledger.campaign.system
+    system, findings = ledger.campaign.system, ledger.findings()
     sentences = [
-        *engine,
-        caveat,
+        *engine_in_words(method, labels),
+        method.caveat and f"{method.caveat.rstrip('.')}.",
+        system.construction(findings),
         *_geometry(method, labels),
-        _stages(system, labels),
-        *_chemistry(system, labels),
+        *_start_and_stages(system, labels),
+        *_chemistry(ledger, findings),
+        *_references(ledger, findings),
         *_search(ledger, labels),
     ]
     return " ".join(filter(None, sentences))
 
 
-def _dft(method: Method, labels: Sequence[Entry]) -> list[str]:
-    traits = method.traits
-    code = traits["engine"]
-    used = dict.fromkeys(element for entry in labels for element in entry.result.settings.get("potentials", {}))
-    spin = {"polarised": "Spin-polarised", "none": "Spin-restricted"}.get(traits["spin"], "Non-collinear")
-    functional = _FUNCTIONALS.get(str(traits["functional"]), traits["functional"])
-    meshes = dict.fromkeys(entry.result.settings.get("kpoints") or traits["k-points"] for entry in labels)
-    hubbard = [
-        f"U = {u:g} eV and J = {j:g} eV on {element}" + (f" ({kind} projectors)" if isinstance(kind, str) else "")
-        for element, (_, u, j, kind) in method.hubbard.items()
-    ]
-    further = [_in_tags(code, name, value) for name, value in traits.items() if value and name not in _SAID_ELSEWHERE]
-    return [
-        f"{spin} calculations used {_CODES[code]} with the {functional} functional, {_basis(traits)}, "
-        f"{' or '.join(meshes)} k-points and {_smearing(traits['smearing'])}.",
-        f"The potentials were {_listed([title for element, title in method.potentials.items() if element in used])}.",
-        f"DFT+U was applied with {_listed(hubbard)}." if hubbard else "",
-        f"Further settings: {'; '.join(further)}." if further else "",
-        "Energies are extrapolated to zero smearing.",
-    ]
-
-
-def _basis(traits: Mapping[str, Any]) -> str:
-    grid = traits.get("grid")
-    grid = f"a grid of {'×'.join(map(str, grid))} points" if isinstance(grid, list) else f"a grid spacing of {grid} Å"
-    if traits.get("mode") == "lcao":
-        return f"the atomic-orbital basis {traits['basis']} on {grid}"
-    if traits.get("mode") == "fd":
-        return f"finite differences on {grid}"
-    if not traits["cutoff"]:
-        return "the potentials' default cutoff"
-    density = f" ({traits['density cutoff']:g} eV for the density)" if "density cutoff" in traits else ""
-    return f"a plane-wave cutoff of {traits['cutoff']:g} eV{density}"
-
-
-def _smearing(smearing: Sequence[Any] | None) -> str:
-    """VASP names its kind by a number, and the other codes by a word."""
-    if not smearing:
-        return "no smearing"
-    kind, width_eV = smearing
-    if not width_eV:
-        return "the tetrahedron method"
-    if isinstance(kind, str):
-        return f"{kind.title().replace('-', '–')} smearing of {width_eV:g} eV"
-    name = {0: "Gaussian", -1: "Fermi"}.get(kind, f"Methfessel–Paxton (order {kind})")
-    return f"{name} smearing of {width_eV:g} eV"
-
-
-def _in_tags(code: str, trait: str, value: Any) -> str:
-    """A trait as a reader of the paper knows it."""
-    match trait:
-        case "precision":
-            return f"PREC = {_PRECISIONS.get(value, value)}"
-        case "projection":
-            return f"projectors in {value} space"
-        case "dispersion" if isinstance(value, int):
-            return f"dispersion with IVDW = {value}"
-        case "vacuum":
-            return f"empty space cut down to at least {value:g} Å on either side of the atoms"
-        case "dipole correction" if code != "vasp":
-            return "a dipole correction across the vacuum"
-        case "dipole correction":
-            return ", ".join(f"{tag} = {one}" for tag, one in zip(("IDIPOL", "LDIPOL", "EFIELD"), value, strict=False))
-        case "hybrid":
-            return f"exact exchange with AEXX = {value[0]:g} and HFSCREEN = {value[1]:g}"
-    return f"{trait} = {value}"
-
-
-def _other(method: Method) -> list[str]:
-    shown = {**method.traits, **{name: f"a file of SHA-256 {digest[:12]}" for name, digest in method.files.items()}}
-    said = ("engine", "task", "cell", "fixed atoms")
-    given = [f"{name} = {value}" for name, value in shown.items() if value and name not in said]
-    return [f"Energies came from the ASE calculator {method.traits['engine']} ({', '.join(given)})."]
-
-
 def _geometry(method: Method, labels: Sequence[Entry]) -> list[str]:
-    traits = method.traits
-    cell = " × ".join(f"{length_A:g}" for length_A in traits["cell"][:3]) if traits["cell"] else ""
-    limits = {force_criterion_eV_per_A(entry.result.settings) for entry in labels}
+    """Groups may differ in their cells and fixed atoms."""
+    settings = [entry.result.settings for entry in labels]
+    limits = set(map(force_criterion_eV_per_A, settings))
     known = [limit for limit in limits if limit]
     criterion = f" until forces were below {max(known):g} eV/Å" if len(known) == len(limits) else ""
-    fixed = f", with {traits['fixed atoms']} atoms fixed" if traits["fixed atoms"] else ""
-    geometry = "Structures were not relaxed" if traits["task"] == "static" else f"Structures were relaxed{criterion}"
+    counts = sorted({one.get("fixed_atoms") or 0 for one in settings})
+    fixed = f", with {' or '.join(map(str, counts))} atoms fixed" if counts[-1] else ""
+    relaxed = f"Structures were relaxed{criterion}{fixed}."
     guides = sorted({entry.result.extras["guide"] for entry in labels if entry.result.extras.get("guided_calls")})
-    guided = f"The potential {_listed(guides)} proposed the steps, and only the engine's forces ended them."
-    return [f"{geometry}{fixed}.", guided if guides else "", f"The cell measured {cell} Å." if cell else ""]
+    guided = f"The potential {listed(guides)} proposed the steps, and only the engine's forces ended them."
+    cells = sorted({tuple(cell) for one in settings if (cell := one.get("cell_A"))})
+    sizes = list(dict.fromkeys(map(cell_in_words, cells[:1] + cells[-1:])))
+    return [
+        "Structures were not relaxed." if method.traits["task"] == "static" else relaxed,
+        guided if guides else "",
+        f"The cell{'s ranged from' if len(sizes) > 1 else ' measured'} {' to '.join(sizes)}." if sizes else "",
+    ]
 
 
-def _stages(system: System, labels: Sequence[Entry]) -> str:
-    """The protocol of the longest job among the latest that the campaign paid for."""
+def _start_and_stages(system: System, labels: Sequence[Entry]) -> list[str]:
+    """From the latest jobs that the campaign paid for; the stages are those of the longest."""
     jobs = [entry.result.job for entry in labels if entry.asked_under and not entry.result.variant][-_JOBS_LOOKED_AT:]
-    stages = max((system.recipe(job).stages for job in jobs if system.candidate(job.key)), key=len, default=())
-    if len(stages) < 2:
-        return ""
+    recipes = [system.recipe(job) for job in jobs if system.candidate(job.key)]
+    stages = max((recipe.stages for recipe in recipes), key=len, default=())
     steps = "; ".join(f"({number}) {_stage_in_words(stage)}" for number, stage in enumerate(stages, 1))
-    return f"A job had up to {len(stages)} stages, of which the last gave the energy: {steps}."
+    staged = f"A job had up to {len(stages)} stages, of which the last gave the energy: {steps}."
+    polarised = method_of(labels[-1].result.settings).traits.get("spin") == "polarised"
+    moments = _starting_moments(recipes) if polarised else []
+    return [f"Starting moments were {listed(moments)}." if moments else "", staged if len(stages) > 1 else ""]
+
+
+def _starting_moments(recipes: Sequence[Recipe]) -> list[str]:
+    found = defaultdict(set)
+    for recipe in recipes:
+        if (moments_muB := recipe.stages[0].moments_muB) is not None:
+            for number, moment_muB in zip(recipe.structure.numbers.tolist(), moments_muB.tolist(), strict=True):
+                found[chemical_symbols[number]].add(moment_muB + 0.0)
+    values = {element: [f"{one:g}" for one in sorted(some)] for element, some in found.items() if any(some)}
+    return [f"{' or '.join(some)} μB on {element}" for element, some in values.items()]
 
 
 def _stage_in_words(stage: Stage) -> str:
@@ -150,18 +95,35 @@ def _stage_in_words(stage: Stage) -> str:
         "at a fixed total moment" if stage.fixed_moment_muB is not None else "",
         "with the total moment free" if stage.total_moment_muB == "free" else "",
         "from the wavefunction before" if stage.reuse_wavefunction else "",
+        f"to {stage.fmax_eV_per_A:g} eV/Å" if stage.fmax_eV_per_A else "",
     ]
     return " ".join(filter(None, parts))
 
 
-def _chemistry(system: System, labels: Sequence[Entry]) -> list[str]:
-    chemistry = system.chemistry
-    if chemistry is None:
-        return []
-    makeups = [system.makeup(key) for key in dict.fromkeys(entry.found for entry in labels) if key]
-    adsorptions = map(chemistry.adsorption, dict.fromkeys(one.adsorbate for one in makeups if one and one.adsorbate))
-    equations = [path.steps[0].text for path in adsorptions if path]
-    sentences = [f"Adsorption energies are those of {_listed(equations)}."] if equations else []
+def _references(ledger: Ledger, findings: Findings) -> list[str]:
+    """The settings of the gases, bulks and bare slabs, of which those with the same ones stand together."""
+    alike = defaultdict(list)
+    for key, seen in findings.references.items():
+        if key not in findings.labels:
+            settings = reference_in_words(ledger.methods[ledger.own], method_of(seen.result.settings))
+            alike[settings].append(ledger.campaign.system.description(key) or key)
+    return [
+        f"For {listed(names[:_MOST_NAMED])}{' and others' if names[_MOST_NAMED:] else ''}, the settings were the same"
+        f"{f', but with {settings}' if settings else ''}."
+        for settings, names in list(alike.items())[: 2 * _MOST_NAMED]
+    ]
+
+
+def _chemistry(ledger: Ledger, findings: Findings) -> list[str]:
+    adsorbed, equations = adsorptions(ledger), defaultdict[str, dict[str, None]](dict)
+    for keys in findings.ranked().values():
+        if (found := adsorbed.of(keys[0])) and found.reaction:
+            equations[found.quantity][found.reaction] = None
+    sentences = [f"{name.capitalize()} energies are those of {listed([*some])}." for name, some in equations.items()]
+    if (chemistry := ledger.campaign.system.chemistry) is None:
+        return sentences
+    if chemistry.config.mixing:
+        sentences.append("Mixing energies are per alloyed atom, against the pure metals in the same shape.")
     if any(step.electrons for path in chemistry.reactions for step in path.steps):
         sentences.append("H⁺ + e⁻ was counted as ½ H2 (the computational hydrogen electrode, at 0 V against RHE).")
     if chemistry.oxygen_from_water:
@@ -180,7 +142,7 @@ def _chemistry(system: System, labels: Sequence[Entry]) -> list[str]:
     return [
         *sentences,
         f"Free energies at {corrections.temperature_K:g} K came from {', and otherwise from '.join(sources)}.",
-        f"Gases were at 1 bar{f', except {_listed(pressures)}' if pressures else ''}.",
+        f"Gases were at 1 bar{f', except {listed(pressures)}' if pressures else ''}.",
     ]
 
 
@@ -195,23 +157,39 @@ def _search(ledger: Ledger, labels: Sequence[Entry]) -> list[str]:
         if one.method == ledger.own and one.outcome and one.outcome.key is None
     )
     aside = Counter(entry.aside for entry in ledger.entries if entry.aside)
+    states = [f"{state} ({count})" for state, count in Counter(one.state for one in answers(ledger).values()).items()]
     versions = sorted({f"{name} {version}" for entry in labels for name, version in entry.result.versions.items()})
     return [
         f"catsieve {metadata.version('catsieve')} searched a space of {system.count():,} symmetry-distinct candidates "
         f"in {len(system.groups())} groups with a Gaussian-process surrogate (seed {search.seed}; a tolerance of "
         f"{search.tolerance_eV:g} eV), and made {spent.calculations:,} calculations in "
-        f"{spent.core_hours:,.2f} core-hours.",
+        f"{amount(spent.core_hours)} core-hours.",
+        f"Energies from {_prior(search.prior)} guided the picks, and none of them is reported." if search.prior else "",
+        _stopping_rule(system, search),
+        f"The groups ended as {listed(states)}.",
         f"The ranking rests on {len(labels):,} converged results, each assigned to the structure that it ended as.",
         f"{imported:,} of them were imported." if imported else "",
         f"{declared:,} came from a table, and their settings are as declared by the user." if declared else "",
         f"{corrected:,} of them needed a correction to converge, which is stored with each." if corrected else "",
-        f"Results set aside: {_listed([f'{count} {why}' for why, count in aside.items()])}." if aside else "",
-        f"Outcomes left out: {_listed([f'{count} {verdict}' for verdict, count in left_out.items()])}."
+        f"Results set aside: {listed([f'{count} {why}' for why, count in aside.items()])}." if aside else "",
+        f"Outcomes left out: {listed([f'{count} {verdict}' for verdict, count in left_out.items()])}."
         if left_out
         else "",
         f"Software: {', '.join(versions)}." if versions else "",
     ]
 
 
-def _listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+def _stopping_rule(system: System, search: SearchConfig) -> str:
+    if asks_distribution(system):
+        return "The sites were sampled from random arrangements, and no minimum was sought."
+    sure = f"within that tolerance with a probability of {search.confidence:g}"
+    if system.chemistry and system.chemistry.config.goal:
+        return f"The picks served the campaign's goal, until its best composition was known {sure}."
+    return f"A group was {'searched until' if search.stop else 'settled once'} its minimum was known {sure}."
+
+
+def _prior(prior: PriorConfig) -> str:
+    if prior.calculator:
+        return f"{'relaxations' if prior.relax else 'single points'} with {prior.calculator}"
+    source = prior.table or prior.campaign
+    return source.name if source else f"the Method {prior.method}"

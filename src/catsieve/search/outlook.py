@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 from catsieve.campaign.ledger import Ledger
+from catsieve.display import amount
 from catsieve.search.budget import OUTLOOK_CORE_HOURS, core_hours_each, jobs_ahead
 from catsieve.search.planner import Plan
+
+_MORE_THAN_ANY_SEARCH = 5000
 
 
 @dataclass(frozen=True)
@@ -22,17 +25,16 @@ class Outlook:
     """In how many groups the best so far is expected not to be the minimum."""
 
     def __str__(self) -> str:
-        count = f"{self.calculations:,.0f}" if self.calculations >= 10 else f"{self.calculations:.2g}"
-        text = (
-            f"The next {self.core_hours:g} core-hours would buy about {count} calculations at "
-            f"{self.core_hours_each:.3g} each."
-        )
+        text = f"A calculation has cost {amount(self.core_hours_each)} core-hours."
+        if self.calculations < _MORE_THAN_ANY_SEARCH:
+            count = f"{self.calculations:,.0f}" if self.calculations >= 10 else f"{self.calculations:.2g}"
+            text += f" The next {self.core_hours:g} would buy about {count} calculations."
         if self.minima_found is None or self.minima_missing is None:
             return text
-        which = "The next one is" if self.planned == 1 else f"The next {self.planned} are"
+        which = "the next one is" if self.planned == 1 else f"the next {self.planned} are"
         return (
-            f"{text} {which} expected to find {self.minima_found:.1f} of the {self.minima_missing:.1f} "
-            "minima that are probably still missing."
+            f"{text} On average, {self.minima_missing:.1f} groups still lack their minimum, and {which} expected to "
+            f"find {self.minima_found:.1f} of those."
         )
 
 

@@ -63,6 +63,10 @@ class System(Protocol):
         """The structure of a key in a chemist's words; empty where the key says all."""
         return ""
 
+    def construction(self, findings: Findings) -> str:
+        """For a paper's methods: whole sentences on how the candidates were built and their outcomes told apart."""
+        return ""
+
     def pool(self, findings: Findings, score: Score | None, rng: np.random.Generator) -> Pool:
         """What may be picked next; tried keys may stay in. `score` is None before the first result."""
         listed = list(self.candidates())

@@ -45,6 +45,16 @@ class Lattices:
         known_A = self._known_A(metal, findings)
         return self._tabulated_A(metal) if known_A is None else known_A
 
+    def in_words(self, findings: Findings) -> list[str]:
+        """Each lattice constant that is known, and where it came from."""
+        known = []
+        for metal in self.metals.values():
+            if (bonds_A := self._known_A(metal, findings)) is not None:
+                c = f" and c = {bonds_A[2] * IDEAL_C_OVER_A:.3f} Å" if self.crystal == "hcp" else ""
+                source = "given" if metal in self._given else "from the relaxed bulk"
+                known.append(f"a = {bonds_A[0] / _BOND_PER_A[self.crystal]:.3f} Å{c} for {metal} ({source})")
+        return known
+
     def lacking(self, metals: Sequence[str], findings: Findings) -> list[Pick] | str | None:
         """The bulks still to calculate, or why one of them cannot give its lattice constant."""
         unconfirmed = [

@@ -14,7 +14,7 @@ from catsieve.geometry.molecules import FINER_SITES, Mode
 from catsieve.geometry.surfaces import METAL, Surface
 from catsieve.method import Method
 from catsieve.records import Candidate, Findings, Job, Outcome, Pick, Recipe, Structure
-from catsieve.systems.alloys import geometry, identify
+from catsieve.systems.alloys import construction, geometry, identify
 from catsieve.systems.alloys.config import AlloyConfig, ClustersConfig, SurfacesConfig
 from catsieve.systems.alloys.facets import FACETS, ideal_slab, supported_cluster, users_slab
 from catsieve.systems.alloys.keys import BARE, Decoded
@@ -126,6 +126,9 @@ class SurfaceSystem(AlloySystem):
         request = self.candidate(asked) if asked else None
         detail = "a metal has left the alloyed atoms" if exchanged else "atoms have left their places"
         return Outcome("reconstructed", None, request.group if request else None, detail)
+
+    def construction(self, findings: Findings) -> str:
+        return construction.of_surface(self, findings)
 
     def describe(self, keys: Sequence[str]) -> Features:
         from catsieve.systems.alloys.zones import describe

@@ -16,7 +16,7 @@ from catsieve.geometry.colourings import Counts
 from catsieve.geometry.hosts import Host
 from catsieve.geometry.molecules import Mode, known_modes
 from catsieve.records import Candidate, Findings, Job, Outcome, Pick, Recipe, Structure
-from catsieve.systems.alloys import geometry, identify, jobs, space, words
+from catsieve.systems.alloys import construction, geometry, identify, jobs, space, words
 from catsieve.systems.alloys.compositions import check_groups, chosen_compositions
 from catsieve.systems.alloys.config import AlloyConfig, ClustersConfig
 from catsieve.systems.alloys.keys import BARE, Codec, Decoded, bare_key
@@ -251,6 +251,9 @@ class ClusterSystem(AlloySystem):
 
     def identify_alloy(self, structure: Structure, asked: str) -> Outcome | None:
         return identify.free_cluster(self, structure, asked)
+
+    def construction(self, findings: Findings) -> str:
+        return construction.of_cluster(self)
 
     def describe(self, keys: Sequence[str]) -> Features:
         from catsieve.systems.alloys.descriptors import describe

@@ -8,15 +8,16 @@ from functools import cached_property
 import numpy as np
 
 from catsieve.chemistry.species import VIBRATIONS, Chemistry, Makeup
+from catsieve.display import listed
 from catsieve.errors import InputError
 from catsieve.features import Features
 from catsieve.geometry.adsorbed import formula_of
-from catsieve.records import Candidate, Job, Outcome, Recipe, Stage, Structure, Task
+from catsieve.records import Candidate, Findings, Job, Outcome, Recipe, Stage, Structure, Task
 from catsieve.systems.base import System
 from catsieve.systems.structures.config import StructuresConfig
 from catsieve.systems.structures.descriptors import Describer
 from catsieve.systems.structures.frames import read_frames
-from catsieve.systems.structures.identify import nearest_start, outcome_of, site_in_words
+from catsieve.systems.structures.identify import REBUILT_A, nearest_start, outcome_of, site_in_words
 from catsieve.systems.structures.starts import Start, formula_in, starts_of
 
 GAS_BOX_A = 15.0
@@ -100,7 +101,15 @@ class StructureSystem(System):
             return f"the bare {formula_in(key)} of frame {self._on_host[key].frame}"
         site = site_in_words(start.structure, start.adsorbed)
         what = f"{start.adsorbate} on {formula_in(start.host)}, started with {site}" if site else formula_in(key)
-        return f"frame {start.frame}: {what}"
+        return f"{what} (frame {start.frame})"
+
+    def construction(self, findings: Findings) -> str:
+        grouped = f", grouped by {listed(self.config.group)}" if self.config.group else ""
+        return (
+            f"The starting structures, their cells and their fixed atoms were those of {self.config.file.name}"
+            f"{grouped}. A result was left out if an atom of the host had moved by over {REBUILT_A:g} Å, or if the "
+            "adsorbate had desorbed or lost a bond."
+        )
 
     def makeup(self, key: str) -> Makeup | None:
         if start := self.starts.get(key):
