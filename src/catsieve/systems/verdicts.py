@@ -5,6 +5,8 @@ from enum import StrEnum
 
 class Verdict(StrEnum):
     AMBIGUOUS = "ambiguous"
+    DELOCALISED = "delocalised"
+    """Electrons that were to sit on one atom each are shared among many."""
     HOPPED = "hopped"
     OXIDATION_STATE_CHANGED = "oxidation state changed"
     UNKNOWN = "unknown"
