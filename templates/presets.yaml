@@ -9,8 +9,9 @@ solid: {like: cluster, kpoints: {length_A: 30, axes: 3}}
 oxide-cell: {like: cluster, smearing_eV: 0.05, hubbard_eV: {Ce: 4.5}}
 oxide: {like: oxide-cell, dipole: true}
 oxide-molecule: {like: molecule, hubbard_eV: {Ce: 4.5}}
-bulk-metal: {like: slab-bulk, hubbard_eV: {Ce: 4.5}}
-bulk-oxide: {like: bulk-metal, kpoints: {length_A: 25, axes: 3}, smearing_eV: 0.05}
+# A U describes an ion in an oxide. On the metal it would spoil the cohesive energy that adsorption is measured against.
+bulk-metal: {like: slab-bulk, takes_u: false}
+bulk-oxide: {like: slab-bulk, kpoints: {length_A: 25, axes: 3}, smearing_eV: 0.05, hubbard_eV: {Ce: 4.5}}
 ceria: {like: oxide}
 ceria-md: {like: oxide}
 bulk-ceria: {like: bulk-oxide}

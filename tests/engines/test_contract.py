@@ -129,6 +129,45 @@ def test_a_u_is_part_of_the_methods_name(site_of, kind):
     assert len(set(names[:3])) == 3 and names[3] == names[0]
 
 
+def u_of(site, element, preset):
+    atom = Structure.from_atoms(Atoms(element, cell=[4, 4, 4]))
+    hubbard = method_of(site.engine.settings(Recipe(preset, atom, (Stage("relax"),)))).hubbard
+    return hubbard[element][1] if hubbard else 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "functional", "u_eV"),
+    [
+        *(("gpaw", {"xc": name}, 0) for name in ("HSE06", "PBE0", "B3LYP", "HYB_GGA_XC_PBEH")),
+        ("gpaw", {"xc": {"name": "PBE", "fraction": 0.2}}, 0),
+        *(("gpaw", {"xc": name}, 4.5) for name in ("PBE", "RPBE", "BEEF-vdW", "GGA_X_PBE_SOL+GGA_C_PBE_SOL")),
+        *(("espresso", {"input_dft": name}, 0) for name in ("hse", "pbe0", "b3lyp", "gaupbe", "vdw-df-cx0")),
+        *(("espresso", {"input_dft": name}, 4.5) for name in ("pbesol", "blyp", "vdw-df-cx")),
+    ],
+)
+def test_a_hybrid_has_only_a_u_that_the_user_gives(site_of, kind, functional, u_eV):
+    site = site_of(kind)
+    site.change(**functional)
+    assert [u_of(site, "Ce", preset) for preset in ("oxide", "bulk-oxide")] == [u_eV] * 2
+    site.section = site.section | {"hubbard_eV": {"Ce": 1.5}}
+    assert u_of(site, "Ce", "oxide") == 1.5
+
+
+@pytest.mark.parametrize(
+    ("kind", "section"),
+    [
+        ("gpaw", {"hubbard_eV": {"Co": 3.3}}),
+        ("gpaw", {"parameters": {"setups": {"Co": ":d,3.3"}}}),
+        ("espresso", {"hubbard_eV": {"Co": 3.3}}),
+    ],
+)
+def test_the_metal_that_an_oxides_ions_are_measured_against_has_no_u(site_of, kind, section):
+    site = site_of(kind)
+    site.section = site.section | section
+    assert [u_of(site, "Co", preset) for preset in ("oxide", "bulk-oxide", "bulk-metal")] == [3.3, 3.3, 0]
+    assert u_of(site, "Ce", "bulk-metal") == 0
+
+
 @STAGED
 def test_wall_times_and_a_kill_lose_no_force_call(site_of, kind):
     site, recipe = site_of(kind), hydrogen(Stage("relax", max_steps=3, fmax_eV_per_A=1e-9, must_converge=False))

@@ -119,6 +119,7 @@ def test_a_raised_u_reaches_the_chosen_atom_alone_and_the_last_stage_has_the_pla
     if kind == "gpaw":
         log = site.folder / "gpaw.txt"
         assert [float(u) for u in re.findall(r"Hubbard: \{U: ([\d.]+)", log.read_text())] == pytest.approx([2, 6, 2])
+        assert log.read_text().count("Density initialized from atomic densities") == 1
         facts = gpaw_facts.facts_of(log)
     else:
         seeded = re.findall(r"U\((\S+)\) = +(\S+)", (site.folder / "earlier.out").read_text())
@@ -127,6 +128,10 @@ def test_a_raised_u_reaches_the_chosen_atom_alone_and_the_last_stage_has_the_pla
     assert result.total_moment_muB == pytest.approx(2, abs=0.05)
     assert method_of(result.settings).traits["dipole correction"]
     assert_imports_as(facts, result)
+    # The last stage goes on from the held electrons, and must end where a start without them does.
+    plain = site.run(Recipe("oxide", Structure.from_atoms(oxygen), (Stage("free", "static", moments_muB=np.ones(2)),)))
+    assert result.energy_eV == pytest.approx(plain.energy_eV, abs=2e-3)
+    assert result.moments_muB == pytest.approx(plain.moments_muB, abs=0.01)
 
 
 @BOTH

@@ -1,5 +1,6 @@
 """What a stage asks of a DFT code, in no code's own terms: its preset, then the user's keys, then its own intent."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,8 @@ from catsieve.records import Recipe, Settings, Stage, Structure
 
 # Added to the U of an atom that is to hold an electron: about twice the usual U, for a stage that only seeds.
 RAISED_U_EV = 4.0
+# In the names that GPAW, libxc and pw.x give to functionals with exact exchange.
+_HYBRID = re.compile(r"HYB_|EXX|\bHF\b|HSE|(PBE|SCAN|CX|BR|DF2?-)0|[BOX]3(LYP|P)|BHA\w+LYP|GAU-?PBE|CAMY|LCY|-AH|TPSSH")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Conditions:
     """Whether the dipole across the vacuum along the third axis is corrected."""
     hubbard_eV: Mapping[str, float]
     """Of the structure's elements that have a U."""
+    takes_u: bool
+    """False for a metal that serves as the reference of its ions, which has no U however it is asked for."""
     reference: Literal["", "molecule", "bulk"]
     symmetric: bool
     """Whether the code may use the point group. Steps of a relaxation and displacements break it."""
@@ -37,7 +42,10 @@ class Conditions:
 def conditions(config: FreeCodeSection, recipe: Recipe, stage: Stage) -> Conditions:
     preset = _preset(recipe.preset)
     reference = preset.get("reference", "")
-    u_eV = preset.get("hubbard_eV", {}) | config.hubbard_eV
+    takes_u = preset.get("takes_u", True)
+    # Exact exchange does what the preset's U is there for, so a hybrid has only a U that the user gives.
+    usual_u_eV = {} if _is_hybrid(config.parameters) else preset.get("hubbard_eV", {})
+    u_eV = usual_u_eV | config.hubbard_eV if takes_u else {}
     chosen_kpoints = stage.kpoints or (None if reference else config.kpoints)
     return Conditions(
         kpoints=chosen_kpoints or mesh_of(preset["kpoints"], recipe.structure),
@@ -46,6 +54,7 @@ def conditions(config: FreeCodeSection, recipe: Recipe, stage: Stage) -> Conditi
         max_steps=stage.max_steps or config.max_steps,
         dipole=preset.get("dipole", False),
         hubbard_eV={element: u_eV[element] for element in elements_of(recipe.structure) if u_eV.get(element)},
+        takes_u=takes_u,
         reference=reference,
         symmetric=reference == "bulk" and stage.task in ("cell", "static"),
     )
@@ -119,6 +128,12 @@ def cell_shape(cell_A: np.ndarray) -> list[float]:
     units = cell_A / np.where(lengths > 0, lengths, 1)[:, None]
     angles = np.degrees(np.arccos([units[1] @ units[2], units[0] @ units[2], units[0] @ units[1]]))
     return np.round([*lengths, *angles], 5).tolist()
+
+
+def _is_hybrid(parameters: Mapping[str, Any]) -> bool:
+    functional = parameters.get("xc") or parameters.get("input_dft") or ""
+    fraction = functional.get("fraction") if isinstance(functional, Mapping) else parameters.get("exx_fraction")
+    return bool(fraction or _HYBRID.search(str(functional).upper()))
 
 
 @cache

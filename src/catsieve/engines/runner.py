@@ -178,7 +178,8 @@ class _Runner:
         paid = read_journal(earlier_journal)
         if paid and paid[-1].moments_muB is not None:  # the electrons go on from where they were, also after a hop
             moments_muB = paid[-1].moments_muB
-        self.calculator.enter(label, stage, moments_muB, before if stage.reuse_wavefunction and not paid else None)
+        goes_on = stage.reuse_wavefunction or (self.calculator.code.lowers_u_in_place and _lets_go(stage, before))
+        self.calculator.enter(label, stage, moments_muB, before if goes_on and not paid else None)
         atoms.calc = self.calculator
 
         fmax_eV_per_A, max_steps, guide = math.inf, 0, None
@@ -219,6 +220,14 @@ class _Runner:
             "forces_eV_per_A": final.forces_eV_per_A if self.calculator.has_forces else None,
             "frames": ended.frames.few() if stage.task == "relax" else None,
         }
+
+
+def _lets_go(stage: Stage, before: Stage | None) -> bool:
+    """Whether a stage asks for the state in which the one before held its electrons."""
+    if before is None or not before.holds_electron or stage.holds_electron or stage.kpoints != before.kpoints:
+        return False
+    same_moments = stage.moments_muB is None or np.array_equal(stage.moments_muB, before.moments_muB)
+    return same_moments and stage.fixed_moment_muB in (None, before.fixed_moment_muB)
 
 
 def _structure_at(structure: Structure, call: ForceCall) -> Structure:

@@ -58,6 +58,8 @@ class Code(ABC):
     """The program or calculator that makes one attempt's force calls. The working directory is the job's folder."""
 
     remedies: Sequence[Remedy] = ()
+    lowers_u_in_place = False
+    """Whether the electrons of a stage that holds some can be the start of the next, which lets them go."""
 
     @abstractmethod
     def calculate(self, atoms: Atoms, request: Request) -> dict[str, Any]:

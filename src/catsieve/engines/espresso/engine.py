@@ -20,7 +20,7 @@ from catsieve.engines.espresso.config import EspressoConfig
 from catsieve.engines.espresso.potentials import NO_LIBRARY, find_library, find_potential, title_of
 from catsieve.engines.espresso.traits import RYDBERG_EV
 from catsieve.engines.presets import conditions, elements_of, hubbard_shell, shared_settings
-from catsieve.engines.programs import find_program, found_command, last_lines, on_cores, rank_environment
+from catsieve.engines.programs import exit_error, find_program, found_command, on_cores, rank_environment
 from catsieve.engines.staged import Code, ElectronsError, FreeCodeEngine, Request
 from catsieve.errors import CalculationError, InputError
 from catsieve.records import Attempt, Recipe, Settings
@@ -63,7 +63,7 @@ class EspressoEngine(FreeCodeEngine):
 
     def open(self, attempt: Attempt) -> Code:
         inputs.check_recipe(self.config, attempt.recipe)
-        return _PwCode(self.config, attempt.recipe, Path.cwd(), _command(self.config, attempt.cores))
+        return _PwCode(self.config, attempt.recipe, Path.cwd(), _command(self.config, attempt.ranks))
 
     def _check_command(self) -> str:
         found = _command(self.config, cores=1)
@@ -89,11 +89,13 @@ def _command(config: EspressoConfig, cores: int) -> list[str]:
 
 class _PwCode(Code):
     remedies = inputs.REMEDIES
+    lowers_u_in_place = True
 
     def __init__(self, config: EspressoConfig, recipe: Recipe, folder: Path, command: Sequence[str]) -> None:
         self._config, self._recipe, self._folder, self._command = config, recipe, folder, command
         self._fractions = np.zeros(0)
         self._cell_A = np.zeros((3, 3))
+        self._with_u: set[str] = set()
         self._text = ""
 
     def calculate(self, atoms: Atoms, request: Request) -> dict[str, Any]:
@@ -115,8 +117,8 @@ class _PwCode(Code):
             raise ElectronsError("the electrons did not converge")
         if code or "JOB DONE" not in text or "convergence has been achieved" not in text:
             framed = re.search(r"%{20,}\n(.*?)\n *%{20,}", text, re.DOTALL)
-            said = framed[1] if framed else (self._folder / ERRORS).read_text(errors="replace") or text
-            raise CalculationError(f"pw.x ended with exit code {code}: {last_lines(said)}")
+            said = (self._folder / ERRORS).read_text(errors="replace")
+            raise exit_error("pw.x", code, said + text[-4000:], framed[1] if framed else said or text)
         if text.count("Program PWSCF") > 1:
             raise CalculationError("pw.x ran as several copies: it was built without MPI, or for another one")
         return final_results(read_steps(text)[-1], text)
@@ -127,14 +129,15 @@ class _PwCode(Code):
         keywords |= {"calculation": "scf", "outdir": SCRATCH, "tprnfor": True, "tstress": stage.task == "cell"}
         if request.smearing_eV:
             keywords |= {"occupations": "smearing", "degauss": request.smearing_eV / RYDBERG_EV}
-        # Another cell has other plane waves.
-        if request.fresh or not np.array_equal(atoms.cell, self._cell_A):
+        # Another cell has other plane waves, and the occupations on file are those of the elements that had a U.
+        with_u = {*conditions(self._config, self._recipe, stage).hubbard_eV, *atoms.symbols[list(stage.holds_electron)]}
+        if request.fresh or not np.array_equal(atoms.cell, self._cell_A) or with_u != self._with_u:
             shutil.rmtree(self._folder / SCRATCH, ignore_errors=True)
             fractions = inputs.starting_fractions(self._config, atoms, stage)
             self._fractions = fractions if keywords["nspin"] == 2 else np.zeros(len(atoms))
         else:
             keywords |= {"startingwfc": "file", "startingpot": "file"}
-        self._cell_A = atoms.cell.array.copy()
+        self._cell_A, self._with_u = atoms.cell.array.copy(), with_u
         atoms = atoms.copy()
         atoms.set_constraint()  # pw.x would leave out the forces on fixed atoms
         atoms.set_initial_magnetic_moments(self._fractions)

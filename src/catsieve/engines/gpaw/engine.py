@@ -29,7 +29,8 @@ from catsieve.engines.gpaw.parameters import (
     parameters_of,
 )
 from catsieve.engines.presets import conditions, elements_of, shared_settings
-from catsieve.engines.programs import find_program, found_command, last_lines, on_cores, rank_environment
+from catsieve.engines.processes import end_programs
+from catsieve.engines.programs import exit_error, find_program, found_command, on_cores, rank_environment
 from catsieve.engines.staged import Code, ElectronsError, FreeCodeEngine, Request
 from catsieve.errors import CalculationError, InputError
 from catsieve.records import Attempt, Recipe, Settings
@@ -62,7 +63,7 @@ class GpawEngine(FreeCodeEngine):
 
     def open(self, attempt: Attempt) -> Code:
         check_recipe(self.config, attempt.recipe)
-        return _GpawCode(self.config, attempt.recipe, Path.cwd(), attempt.cores)
+        return _GpawCode(self.config, attempt.recipe, Path.cwd(), attempt.ranks)
 
     def _check(self, recipes: Sequence[Recipe]) -> str:
         """GPAW itself looks at the parameters, and for the datasets and basis sets of every element."""
@@ -125,6 +126,7 @@ class _GpawCode(Code):
     """GPAW starts with the first call that the journals lack, and stays until the attempt ends."""
 
     remedies = REMEDIES
+    lowers_u_in_place = True
 
     def __init__(self, config: GpawConfig, recipe: Recipe, folder: Path, cores: int) -> None:
         self._config, self._recipe, self._folder, self._cores = config, recipe, folder, cores
@@ -190,13 +192,13 @@ class _Server:
         said = self._errors.read_text(errors="replace")
         # Under MPI the exception is followed by pages of mpirun's own.
         raised = re.findall(r"^(?:rank=\d+ L\d+: )?([\w.]*(?:Error|Exception)\b.*(?:\n.+)?)", said, re.MULTILINE)
-        raise CalculationError(f"GPAW ended with exit code {code}: {last_lines(raised[-1] if raised else said)}")
+        raise exit_error("GPAW", code, said, raised[-1] if raised else said)
 
     def close(self) -> None:
         if self._busy:
-            self._process.terminate()
+            end_programs(started=self._process)
         try:
             self._process.communicate(b"\n", timeout=_CLOSING_S)
         except subprocess.TimeoutExpired:
-            self._process.kill()
+            end_programs(started=self._process)
             self._process.wait()

@@ -8,7 +8,15 @@ from ase.data import chemical_symbols
 
 from catsieve.engines.gpaw.config import GpawConfig
 from catsieve.engines.gpaw.traits import DEFAULT_GRID_A
-from catsieve.engines.presets import RAISED_U_EV, check_stages, conditions, elements_of, hubbard_shell, vacuum_middle
+from catsieve.engines.presets import (
+    RAISED_U_EV,
+    Conditions,
+    check_stages,
+    conditions,
+    elements_of,
+    hubbard_shell,
+    vacuum_middle,
+)
 from catsieve.engines.staged import Remedy
 from catsieve.errors import InputError
 from catsieve.records import Recipe, Settings, Stage, Structure
@@ -20,6 +28,8 @@ _MIXER = {"method": "fullspin", "beta": 0.05, "nmaxold": 10, "weight": 70.0}
 _FINEST_FORCE_EV_PER_A = 1e-4  # an SCF loop that is asked for less may never end
 # Frequencies from the forces of a looser density are noise.
 _VIBRATIONS_DENSITY = 1e-5
+# A stage that holds electrons needs rough forces and no energy.
+_SEEDING_CONVERGENCE = {"density": 1e-3, "eigenstates": 1e-3}
 REMEDIES = (
     Remedy("mix more slowly", {"mixer": _MIXER | {"beta": 0.02, "weight": 100.0}, "maxiter": 500}),
     Remedy(
@@ -59,23 +69,27 @@ def parameters_of(config: GpawConfig, recipe: Recipe, stage: Stage) -> dict[str,
         parameters.pop("poissonsolver", None)
     if not asked.symmetric and own.get("symmetry") != "off":
         parameters["symmetry"] = {"point_group": False}
-    if stage.task == "relax":  # a converged density can leave more noise in the forces than their criterion allows
+    if stage.holds_electron:
+        parameters["convergence"] = _SEEDING_CONVERGENCE
+    elif stage.task == "relax":  # a converged density can leave more noise in the forces than their criterion allows
         parameters.setdefault("convergence", {"forces": round(max(asked.fmax_eV_per_A / 3, _FINEST_FORCE_EV_PER_A), 6)})
     if stage.task == "vibrations":
         criteria = own.get("convergence", {})
         parameters["convergence"] = criteria | {"density": min(criteria.get("density", 1), _VIBRATIONS_DENSITY)}
-    parameters["setups"] = _setups(config, asked.hubbard_eV, recipe, stage)
+    parameters["setups"] = _setups(config, asked, recipe, stage)
     return parameters
 
 
-def _setups(config: GpawConfig, preset_u_eV: Mapping[str, float], recipe: Recipe, stage: Stage) -> dict[str, str]:
+def _setups(config: GpawConfig, asked: Conditions, recipe: Recipe, stage: Stage) -> dict[str, str]:
     """By element, and by index for atoms that hold an electron. U acts on the plain projections, as VASP's does."""
     chosen: Any = config.parameters.get("setups", {})
     setups = {}
     for element in elements_of(recipe.structure):
         setups[element] = chosen.get(element, chosen.get("default", "paw"))
-        if element in preset_u_eV and ":" not in setups[element]:
-            setups[element] += f":{'spdf'[hubbard_shell(element)]},{preset_u_eV[element]:g},0"
+        if not asked.takes_u:
+            setups[element] = split_setup(setups[element])[0]
+        elif element in asked.hubbard_eV and ":" not in setups[element]:
+            setups[element] += f":{'spdf'[hubbard_shell(element)]},{asked.hubbard_eV[element]:g},0"
     for atom in stage.holds_electron:
         element = chemical_symbols[recipe.structure.numbers[atom]]
         name, hubbard = split_setup(setups[element])

@@ -50,18 +50,39 @@ class Session:
         from ase import Atoms
         from gpaw import GPAW
 
-        parameters = request["parameters"]
-        if request["fresh"]:
+        parameters = {"convergence": {}, **request["parameters"]}  # no stage inherits the criteria of another
+        changed = {name: value for name, value in parameters.items() if value != self.parameters.get(name)}
+        other_setups = changed.pop("setups", None)
+        if request["fresh"] or (other_setups and not lower_u(self.atoms.calc, other_setups)):
             self.atoms = None  # its memory is needed for the next
             self.atoms = Atoms(request["numbers"], pbc=request["periodic"], magmoms=request["moments_muB"])
             setups = {int(key) if key.isdigit() else key: kind for key, kind in parameters["setups"].items()}
             # GPAW changes the dictionaries that it is given.
             self.atoms.calc = GPAW(**json.loads(json.dumps(parameters)) | {"setups": setups}, txt=self.log)
-        elif changed := {name: value for name, value in parameters.items() if value != self.parameters.get(name)}:
+        elif changed:
             self.atoms.calc.set(**changed)
         self.parameters = parameters
         self.atoms.cell, self.atoms.positions = request["cell_A"], request["positions_A"]
         return self.atoms
+
+
+def lower_u(calc: Any, setups: dict[str, str]) -> bool:
+    """Give every atom its element's U and keep the wavefunction, which GPAW's own way of changing a setup discards.
+
+    Only the calculator of `gpaw.calculator` is known to take U from these objects. Any other is left as it is.
+    """
+    from gpaw.hubbard import parse_hubbard_string
+
+    if type(calc).__module__ != "gpaw.calculator":
+        return False
+    for setup in dict.fromkeys(calc.hamiltonian.setups):
+        kind = setups[setup.symbol]
+        setup.hubbard_u = parse_hubbard_string(kind)[1] if ":" in kind else None
+    calc.parameters["setups"] = dict(setups)
+    calc.log(f"Every atom now has the U of its element: {setups}\n")
+    calc.results.clear()
+    calc.scf.reset()
+    return True
 
 
 def allow_dipole_layer_with_fixed_moment() -> None:
