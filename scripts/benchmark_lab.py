@@ -3,6 +3,9 @@
     python scripts/benchmark_lab.py accuracy|search|large [--data FOLDER]
 
 `example` writes the synthetic sheet of the documentation again. Times are CPU seconds.
+
+The paper's protocol on its own data (github.com/shinya-mine/RWGS_250C) is `catsieve lab train` with `--model paper
+--splits 100 --descriptors Descriptors.xlsx`, and the `--columns` that this script names.
 """
 
 import argparse

@@ -174,3 +174,11 @@ def test_own_descriptors(saved):
     assert "Ba (b)" in read_descriptors(path).check(["Mo", "Ba"])[0]
     with pytest.raises(InputError, match="no descriptors for Ce"):
         descriptors.check(["Ce"])
+
+
+@pytest.mark.parametrize("gap", ["", "NaN", "n.a."])
+def test_a_missing_amount_is_not_taken_for_zero_where_the_rows_make_a_whole(saved, gap):
+    rows = [f"{ni},{95 - ni},{'' if ni % 10 else 0},5,{ni / 7}" for ni in range(5, 70, 5)]
+    sheet = read_sheet(saved("Ni,Fe,Co,Mn,Rate", *rows, f"{gap},50,0,5,1"), "Rate")
+    assert len(sheet.measured) == len(rows)
+    assert "row 15: the amounts add up to 55, and in other rows to 100" in sheet.problems[0].message

@@ -55,7 +55,13 @@ Composition = Annotated[
 ]
 TargetBounds = Annotated[str | None, _reading(help="What the target can be, such as 0..100.", metavar="LOW..HIGH")]
 ModelOption = Annotated[Kind, _modelling("The calibrated ensemble, or the Extra-Trees of Wang et al. (2023).")]
-Representation = Annotated[Features | None, _modelling("The features of the paper's model, which this selects.")]
+Representation = Annotated[
+    Features | None,
+    _modelling(
+        "Selects the paper's model, on loadings (naive), molar sums of descriptors (explorative), both (exploitative), "
+        "or each element's weighted descriptors by amount (swed)."
+    ),
+]
 DescriptorFile = Annotated[Path | None, _modelling("Your own table, with a row for each element.", "FILE")]
 Columns = Annotated[list[str] | None, _modelling("The descriptors to use, with commas between them.", "NAMES")]
 Minimise = Annotated[bool, typer.Option("--minimise/--maximise", "--minimize/--maximize", help="Which is better.")]

@@ -1,4 +1,10 @@
-"""A laboratory's spreadsheet, read into compositions, conditions and results. The file is never changed."""
+"""A laboratory's spreadsheet, read into compositions, conditions and results. The file is never changed.
+
+Words such as `n.a.` or `pending` are no result. A row is left out if it has an element without an amount, an unknown
+symbol, a compound such as K2CO3, over 100 wt% or a result such as `<0.1`, or if it starts with `Total` or the like;
+if most rows are, the reading stops. An element named twice in a row adds up. An amount that every measured row
+shares is no feature, and is part of every suggestion. Mixed units are refused.
+"""
 
 import re
 from collections import Counter
@@ -22,6 +28,7 @@ from catsieve.tables import Table, fold, read_table
 MAX_ROWS = 50_000
 MAX_LEVELS = 200
 MIN_CATALYSTS = 5
+_SHORT = 0.96  # of the usual total; rounded amounts stay above it
 _MOST_PERCENT = 101.5  # with room for rounding
 _PENDING = {"pending", "tbd", "todo", "planned", "running", "?"}
 _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|sd|std(ev)?", re.I)
@@ -65,6 +72,10 @@ class SheetRow:
     result: float
     parts: Parts
     """The composition as the sheet writes it."""
+
+    @property
+    def total(self) -> float:
+        return sum(amount for _, amount in self.parts)
 
 
 @dataclass(frozen=True)
@@ -372,7 +383,10 @@ def _read_rows(
             entries.append(SheetRow(row, {}, values, support, measured, parts))
         except InputError as error:
             problems.append(Problem(row, str(error)))
-    unit = unit or _assumed_unit(layout, entries)
+    total = constant_total(np.array([entry.total for entry in entries] or [0.0]))
+    if gaps := _gaps(layout, entries, total):
+        entries, problems = [entry for entry in entries if entry.row not in gaps], [*problems, *gaps.values()]
+    unit = unit or _assumed_unit(layout, total)
     possible = []
     for entry in entries:
         component, amount = max(entry.parts, key=lambda part: part[1], default=(None, 0.0))
@@ -388,9 +402,18 @@ def _read_rows(
     return possible, sorted(problems, key=lambda problem: problem.row), unit
 
 
-def _assumed_unit(layout: Layout, entries: Sequence[SheetRow]) -> Unit:
+def _gaps(layout: Layout, entries: Sequence[SheetRow], total: float | None) -> dict[int, Problem]:
+    """An empty amount is 0, except where its row then falls far short of what the others add up to."""
+    table, gaps = layout.table, {}
+    for entry in entries:
+        if total and 0 < entry.total < _SHORT * total and any(is_blank(table.rows[entry.row][i]) for i in layout.used):
+            message = f"the amounts add up to {entry.total:g}, and in other rows to {total:g}. Fill in its empty cells."
+            gaps[entry.row] = Problem(entry.row, f"{table.place(entry.row)}: {message}")
+    return gaps
+
+
+def _assumed_unit(layout: Layout, total: float | None) -> Unit:
     """Amounts that make up most of a whole are molar by custom, and loadings on a support are by weight."""
-    total = constant_total(np.array([sum(amount for _, amount in entry.parts) for entry in entries] or [0.0]))
     return "mol%" if isinstance(layout, Shares) or (total and not 1 < total < 50) else "wt%"
 
 
