@@ -7,6 +7,8 @@ from pathlib import Path
 from catsieve.campaign.ledger import Ledger
 from catsieve.errors import InputError
 from catsieve.progress import Progress, silent
+from catsieve.records import Job
+from catsieve.search.budget import core_hours_each
 from catsieve.search.sources import open_source
 from catsieve.search.table_rows import findings_in
 from catsieve.studies.ceria import protocol as ceria
@@ -81,9 +83,29 @@ def _ceria(
         for group in found.groups
         if group.missing
     ]
+    more = _cost_of_more_states(ledger, len(usable)) if ledger.method_name(method) == ledger.own else []
     keys, adsorption_eV = [state.key for state in usable], [state.adsorption_eV or 0.0 for state in usable]
     try:
         study = ceria.paper_protocol(keys, adsorption_eV, system.config.diatomics, seconds, seed, workers, progress)
     except InputError as error:
-        raise InputError(" ".join([f"{ledger.campaign.folder}: {error}", *notes[:1]])) from None
-    return Replication(replace(study, notes=notes + study.notes), found.caveat, [state.result for state in usable])
+        raise InputError(" ".join([f"{ledger.campaign.folder}: {error}", *(notes + more)[:1]])) from None
+    return Replication(
+        replace(study, notes=more + notes + study.notes), found.caveat, [state.result for state in usable]
+    )
+
+
+def _cost_of_more_states(ledger: Ledger, states_used: int) -> list[str]:
+    """A search runs the few lowest states of a group, and a formula is to explain the high ones too."""
+    findings = ledger.findings()
+    starts = [candidate.key for candidate in ledger.campaign.system.candidates()]
+    if not (left := sum(key not in findings.labels and Job(key) not in findings.tried for key in starts)):
+        return []
+    each = core_hours_each(ledger)
+    cost = (
+        f", about {left * each:,.0f} core-hours at this campaign's {each:.3g} each" if each and left * each >= 1 else ""
+    )
+    return [
+        f"These {states_used} states are mostly the lowest of their groups, and the study fitted 701. To run the "
+        f"other {left:,} of this campaign's {len(starts):,} starts, set `stop: false` under `search` and allow for "
+        f"{left:,} more jobs in the budget{cost}."
+    ]

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.figure import Figure
 
-from catsieve.report import model_plots
-from catsieve.report.blocks import Grid, PageSection, Text
+from catsieve.report import model_plots, style
+from catsieve.report.blocks import Grid, PageSection, Plot, Text
 from catsieve.report.interpretable import analysis_sections, titled
 from catsieve.studies.ceria.protocol import CeriaStudy, Refit, TwoStageFormula
+from catsieve.systems.polarons.keys import known_state
 
 _ADSORPTION = "adsorption energy (eV)"
 
@@ -20,7 +22,7 @@ def study_sections(study: CeriaStudy, results: Sequence[str] | None = None) -> l
     if study.two_stage:
         sections.append(_two_stage_section(study.two_stage, study.analysis.y, results))
     if study.published:
-        sections.append(_published_section(study.published, study.analysis.y, results))
+        sections.append(_published_section(study.published, study.keys, study.analysis.y, results))
     return sections
 
 
@@ -42,7 +44,7 @@ def _two_stage_section(found: TwoStageFormula, y: np.ndarray, results: Sequence[
     )
 
 
-def _published_section(refit: Refit, y: np.ndarray, results: Sequence[str] | None) -> PageSection:
+def _published_section(refit: Refit, keys: Sequence[str], y: np.ndarray, results: Sequence[str] | None) -> PageSection:
     fits = [("none", refit.training, refit.constants), *((f.metal, f.scores, f.constants) for f in refit.left_out)]
     summary = f"RMSE {refit.training.rmse:.3g} eV on the fitted states and {refit.five_fold.rmse:.3g} eV in five folds"
     summary += f"; {refit.metal_out.rmse:.3g} eV with each metal left out." if refit.metal_out else "."
@@ -61,5 +63,37 @@ def _published_section(refit: Refit, y: np.ndarray, results: Sequence[str] | Non
                 "cosines need every digit: calculate with the SymPy forms above.",
             ),
             titled(parity, "Five folds"),
+            _terms_plot(refit, keys, y, results),
         ],
     )
+
+
+def _terms_plot(refit: Refit, keys: Sequence[str], y: np.ndarray, results: Sequence[str] | None) -> Plot:
+    states = [known_state(key) for key in keys]
+    metals, sites = np.array([state.metal for state in states]), np.array([state.site.name for state in states])
+    data = {"key": keys, "metal": metals, "site": sites, "adsorption_eV": y}
+    data |= {f"{name}_eV": values for name, values in refit.terms_eV.items()} | ({"result": results} if results else {})
+    along, series = list(dict.fromkeys(metals)), sorted(set(sites))
+
+    def draw(figure: Figure) -> None:
+        panels = figure.subplots(2, 2, sharex=True).ravel()
+        for axes, (name, term_eV) in zip(panels, refit.terms_eV.items(), strict=True):
+            axes.axhline(0, color=style.GREY, linewidth=0.6)
+            for number, site in enumerate(series):
+                groups = [np.flatnonzero((metals == metal) & (sites == site)) for metal in along]
+                at = np.flatnonzero([len(rows) for rows in groups])
+                groups = [groups[metal] for metal in at]
+                x, look = at + 0.7 * ((number + 0.5) / len(series) - 0.5), style.series(number)
+                ranges = ([pick(term_eV[rows]) for rows in groups] for pick in (min, max))
+                axes.vlines(x, *ranges, color=look["color"], linewidth=0.8)
+                axes.plot(x, [term_eV[rows[y[rows].argmin()]] for rows in groups], linestyle="", label=site, **look)
+            axes.set_xticks(range(len(along)), along)
+            axes.set_ylabel(f"{name.capitalize()} term (eV)")
+        style.letter(panels)
+        style.legend(figure)
+
+    caption = (
+        "Each term of the refitted formula, by metal and site; (a) to (c) sum to E_M, and (d) is E_Ox. A marker is the "
+        "lowest state, and its line spans the others. The fit fixes the sum far better than each term."
+    )
+    return Plot("formula-terms", caption, data, draw, (style.PAGE_IN, 4.2))

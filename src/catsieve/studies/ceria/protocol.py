@@ -52,6 +52,8 @@ class Refit:
     metal: str
     oxide: str
     """Both in SymPy's syntax."""
+    terms_eV: dict[str, np.ndarray]
+    """What each term adds to each state's energy."""
     training: Scores
     five_fold: Scores
     predicted: np.ndarray
@@ -153,6 +155,7 @@ def refit_published(
         constants=_named(fits[0].constants_),
         metal=spell(sum(published_formula.metal_terms(values[:6], Z, IP, r_cov, G, N_O, sympy.cos))),
         oxide=spell(published_formula.oxide_term(values[6:], epsilon, m, d, sympy.cos)),
+        terms_eV=published_formula.terms_eV(fits[0].constants_, x),
         training=training,
         five_fold=five_fold,
         predicted=predicted,

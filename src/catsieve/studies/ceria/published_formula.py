@@ -14,6 +14,7 @@ from catsieve.learn.validation import replicate_groups
 
 COLUMNS = ("Z", "IP", "r_cov", "G", "N_O", "epsilon", "M_Ce_min", "Ce_Ce_mean")
 CONSTANTS = ("c1", "c2", "c3", "c4", "c5", "c6", "k1", "k2")
+TERMS = ("bonding", "distortion", "charge", "oxide")
 STARTS, OXIDE_STARTS, REFINED = 4000, 25_000, 12
 _UNDEFINED_EV = 1e3
 
@@ -66,9 +67,15 @@ class PublishedFormula(RegressorMixin, BaseEstimator):
         return _energy(self.constants_, validate_data(self, X, reset=False, dtype=float))
 
 
-def _energy(constants: np.ndarray, x: np.ndarray) -> np.ndarray:
+@np.errstate(all="ignore")
+def terms_eV(constants: np.ndarray, x: np.ndarray) -> dict[str, np.ndarray]:
+    """Each of the `TERMS`, for rows of the eight `COLUMNS`."""
     oxide = np.where(x[:, 6] > 0, oxide_term(constants[6:], *x[:, 5:].T), 0)
-    return sum(metal_terms(constants[:6], *x[:, :5].T)) + oxide
+    return dict(zip(TERMS, (*metal_terms(constants[:6], *x[:, :5].T), oxide), strict=True))
+
+
+def _energy(constants: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return np.sum(list(terms_eV(constants, x).values()), axis=0)
 
 
 def _fit_metal(data: Data, rng: np.random.Generator, c2_range: tuple[float, float] = (-3, 3)) -> np.ndarray:
