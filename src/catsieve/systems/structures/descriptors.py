@@ -11,18 +11,17 @@ from dataclasses import replace
 import numpy as np
 from ase.data import chemical_symbols
 
+from catsieve.elements import NON_METALS
 from catsieve.errors import InputError
-from catsieve.features import Factor, Features, Term
-from catsieve.geometry.environments import ZONES, Contacts, HostBonds, closeness, contacts, host_bonds
-from catsieve.systems.structures import trends
+from catsieve.features import Features, NamedColumns, Term
+from catsieve.geometry.environments import ZONES, HostBonds, closeness, contacts, host_bonds
+from catsieve.systems.structures import site_model, trends
+from catsieve.systems.structures.sites import Blocks, Sites
 from catsieve.systems.structures.starts import Start, formula_in, part_of
 
-Blocks = dict[str, np.ndarray]
 MAX_DIMENSIONS = 7
 OWN_CHARACTER = 0.5
 """How far elements differ beyond what their place in the periodic table says."""
-FAVOUR_EV = 1.0
-"""A site's atom that binds this much more strongly than another counts e times as much."""
 CHUNK = 2000
 
 
@@ -98,90 +97,45 @@ class Describer:
         }
 
     def _site_blocks(self, starts: Sequence[Start]) -> Blocks:
-        parts, owners, ligands, free_bonds, poses = [], [], [], [], np.zeros((len(starts), 6))
-        for at, start in enumerate(starts):
-            if not start.adsorbate:
-                continue
-            anchors = start.adsorbed.anchors()
-            poses[at] = closeness(start.structure, start.adsorbed, anchors)
-            for row in anchors:
-                parts.append(contacts(start.structure, start.adsorbed, row, self._elements))
-                owners.append(at)
-                ligands.append(start.structure.numbers[start.adsorbed_atoms[row]])
-                free_bonds.append(
-                    trends.free_bonds(start.structure.numbers[start.adsorbed_atoms], start.adsorbed.bonded, row)
-                )
-        if not parts:
+        """Sums over each start's binding atoms."""
+        if not any(start.adsorbate for start in starts):
             like = self._site_blocks([next(start for start in self._starts.values() if start.adsorbate)])
             return {name: np.zeros((len(starts), *block.shape[1:])) for name, block in like.items()}
-        of_sites = self._describe_sites(parts, np.array(ligands), np.array(free_bonds))
+        sites, owners = self.sites_of(starts)
+        of_sites = {
+            # Each ligand has a digit of its own, so that the sum over an adsorbate's binding atoms tells them apart.
+            "site size": 100.0 ** -(sites.ligands % 3) * np.minimum(sites.sizes, 4),
+            "ensemble": (sites.even_mean(np.log(self._elements + np.pi)) * sites.sizes).round(9) * sites.ligands,
+            "strength": sites.strength,
+            **sites.surroundings(self._vectors),
+            **sites.affinities_eV,
+            **sites.shape,
+            trends.BINDING: sites.affinities_eV["affinity"],
+            trends.SURROUNDINGS: site_model.correction_eV(sites),
+        }
         blocks = {name: np.zeros((len(starts), *block.shape[1:])) for name, block in of_sites.items()}
         for name, block in of_sites.items():
             np.add.at(blocks[name], owners, block)
-        guesses = {trends.BINDING: blocks["affinity"], trends.SURROUNDINGS: blocks["trend"] @ trends.SITE_EV}
-        return blocks | guesses | {"crowding": poses[:, :3], "pose": poses[:, 3:]}
+        poses = np.zeros((len(starts), 6))
+        for at in set(owners):
+            poses[at] = closeness(starts[at].structure, starts[at].adsorbed, starts[at].adsorbed.anchors())
+        return blocks | {"crowding": poses[:, :3], "pose": poses[:, 3:]}
 
-    def _describe_sites(self, parts: Sequence[Contacts], ligands: np.ndarray, free_bonds: np.ndarray) -> Blocks:
-        """One row for each binding atom. Its site's atoms count by how strongly each is expected to bind it."""
-        every, sizes = Contacts.joined(parts), np.array([len(part.element) for part in parts])
-        first, site = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(parts)), sizes)
-        valence = free_bonds / [trends.valence(ligand) for ligand in ligands]
-        affinities_eV = {ligand: trends.affinity_eV(self._symbols, ligand) for ligand in set(ligands.tolist())}
-        by_element_eV = np.array([affinities_eV[ligand] for ligand in ligands]) * valence[:, None]
-        by_element_eV -= by_element_eV @ self._shares[:, None]
-        affinity_eV = by_element_eV[site, every.element]
-        weights = np.exp(-affinity_eV / FAVOUR_EV)
-        weights /= np.add.reduceat(weights, first)[site]
-
-        def mean(values: np.ndarray, by: np.ndarray = weights) -> np.ndarray:
-            return np.add.reduceat((values.T * by).T, first)
-
-        own, zones = self._vectors[every.element], every.zones @ self._vectors
-        even = 1 / sizes[site]
-        average_eV = mean(affinity_eV, even)
-        lowest_eV, highest_eV = np.minimum.reduceat(affinity_eV, first), np.maximum.reduceat(affinity_eV, first)
-        filling = trends.character(self._symbols)[:, :2]
-        ligand_effect = mean(every.zones[:, [0, 1, -1]] @ (filling - self._shares @ filling))
-        coordination = mean(every.coordination) - [9, 7.5]
-        # A few per cent matter in a metal. Beyond that, as at an edge or in an oxide, the structure is of another kind.
-        stretch, buckling = (2 * np.tanh(mean(values) / 0.06) for values in (every.stretch, every.buckling))
-        strength = valence * trends.strength(ligands)
-        surroundings = np.column_stack(
-            [ligand_effect.reshape(len(parts), -1), coordination.clip(-4, 4), stretch, buckling]
-        )
-        return {
-            # Each ligand has a digit of its own, so that the sum over an adsorbate's binding atoms tells them apart.
-            "site size": 100.0 ** -(ligands % 3) * np.minimum(sizes, 4),
-            "ensemble": np.add.reduceat(np.log(self._elements[every.element] + np.pi), first).round(9) * ligands,
-            "site": mean(own, even),
-            "affinity": average_eV,
-            "contrast": np.column_stack([average_eV - lowest_eV, highest_eV - lowest_eV]),
-            **{name: mean(zones[:, at]) for at, name in enumerate(ZONES)},
-            **{f"{ZONES[at]} by site": mean(own[:, :, None] * zones[:, at, None]) for at in (0, 1, -1)},
-            "escape": _escape_eV(every, by_element_eV[site], affinity_eV, first),
-            "coordination": coordination,
-            "stretch": stretch,
-            "rise": buckling[:, 0],
-            "disorder": buckling[:, 1],
-            "strength": strength,
-            "trend": np.column_stack(
-                [average_eV - lowest_eV, (free_bonds - sizes).clip(0), strength[:, None] * surroundings]
-            ),
-        }
+    def sites_of(self, starts: Sequence[Start]) -> tuple[Sites, list[int]]:
+        """The site under each binding atom of the starts, and the place of its start among them."""
+        parts, owners, ligands, free_bonds = [], [], [], []
+        for at, start in enumerate(starts):
+            numbers = start.structure.numbers[start.adsorbed_atoms]
+            for row in start.adsorbed.anchors() if start.adsorbate else ():
+                parts.append(contacts(start.structure, start.adsorbed, row, self._elements))
+                owners.append(at)
+                ligands.append(numbers[row])
+                free_bonds.append(trends.free_bonds(numbers, start.adsorbed.bonded, row))
+        return Sites(parts, np.array(ligands), np.array(free_bonds), self._symbols, self._shares), owners
 
     def _terms_of(self, columns: Mapping[str, tuple[int, ...]]) -> tuple[Term, ...]:
-        def of(*names: str) -> tuple[int, ...]:
-            return tuple(column for name in names for column in columns[name])
-
-        def same(*names: str) -> Factor:
-            return Factor("same", of(*names))
-
-        def linear(*names: str) -> Factor:
-            return Factor("linear", of(*names))
-
-        def smooth(length: float, *names: str) -> Factor:
-            return Factor("matern", of(*names), length)
-
+        named = NamedColumns(columns)
+        same, linear, smooth = named.same, named.linear, named.smooth
         adsorbate, kind = same("adsorbate"), same("adsorbate", *["site size"] * self._any_adsorbed)
         big = (self._atoms / 13) ** 0.5
         references = (
@@ -208,7 +162,7 @@ class Describer:
         strength, start = linear("strength"), same("start")
         guesses = (
             Term(trends.BINDING, 0.3, (linear(trends.BINDING),), fitted=False, weight=1.0),
-            Term(trends.SURROUNDINGS, 0.4, (linear(trends.SURROUNDINGS),), fitted=False, weight=0.8),
+            Term(trends.SURROUNDINGS, 0.4, (linear(trends.SURROUNDINGS),), fitted=False, weight=1.0),
         )
         regular = (
             Term("kind of site", 0.3, (kind,)),
@@ -261,18 +215,10 @@ class Describer:
         return (*references, *host, *sites, move)
 
 
-def _escape_eV(every: Contacts, by_element_eV: np.ndarray, own_eV: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """What an adsorbate could gain from the best atom beside its site, and from the best beside two of its atoms."""
-    gains = []
-    for zone in (0, 2):
-        best_eV = np.where(every.zones[:, zone] > 0, by_element_eV, np.inf).min(1)
-        gains.append(np.minimum(np.minimum.reduceat(best_eV, first) - np.maximum.reduceat(own_eV, first), 0))
-    return np.column_stack(gains)
-
-
 def _element_vectors(symbols: Sequence[str], shares: np.ndarray) -> np.ndarray:
     """The principal components of the elements' character, measured from the average atom."""
-    vectors = np.hstack([trends.character(tuple(symbols)), OWN_CHARACTER * np.eye(len(symbols))])
+    non_metal = np.isin(symbols, NON_METALS)
+    vectors = np.column_stack([trends.character(tuple(symbols)), non_metal, OWN_CHARACTER * np.eye(len(symbols))])
     left, sizes, _ = np.linalg.svd(vectors - shares @ vectors, full_matrices=False)
     return (left * sizes)[:, : np.clip(len(symbols) - 1, 1, MAX_DIMENSIONS)]
 

@@ -18,9 +18,6 @@ AFFINITY_EV = {
     7: (0.34, 1.1, 5.9, -0.5),  # halfway between carbon and oxygen
     8: (0.57, -0.11, 6.0, 0.64),
 }
-# A site's unevenness, and each bond that it cannot give. Then, for an atom that binds as strongly as oxygen: the d
-# filling and the full d shells beside, below and opposite; the two coordinations; the three stretches; the buckling.
-SITE_EV = np.array([-0.14, 0.69, 0.07, -0.09, -0.08, -0.06, -0.14, 0.63, 0.44, -0.04, 0.01, 0.05, -0.11, 0.16, -0.07])
 _LIKE = {5: 6, 14: 6, 15: 7, 9: 8, 16: 8, 17: 8, 34: 8, 35: 8, 53: 8}
 _VALENCE = {1: 1, 5: 3, 6: 4, 7: 3, 8: 2, 14: 4, 15: 3, 16: 2, 34: 2}
 COHESION_EV_PER_K = 0.0024
@@ -28,7 +25,7 @@ COHESION_EV_PER_K = 0.0024
 
 @cache
 def properties(symbols: tuple[str, ...]) -> np.ndarray:
-    """For each element, the columns of `AFFINITY_EV`, and its melting point."""
+    """For each element, the columns of `AFFINITY_EV`, its melting point and its period."""
     rows = []
     for symbol in symbols:
         own = figures(symbol)
@@ -39,21 +36,26 @@ def properties(symbols: tuple[str, ...]) -> np.ndarray:
                 min(metal_radius_A(symbol), 1.45),
                 own["electronegativity"],
                 own["melting_point_K"],
+                own["period"],
             ]
         )
     table = np.array(rows, dtype=float)
-    return np.where(np.isnan(table), [4, 0, 1.45, 1.3, 1200], table)
+    return np.where(np.isnan(table), [4, 0, 1.45, 1.3, 1200, 7], table)
 
 
 def character(symbols: tuple[str, ...]) -> np.ndarray:
     """The properties, each in a unit that makes a difference of one matter."""
-    non_metal = np.isin(symbols, NON_METALS)
-    return np.column_stack([properties(symbols) / [2, 1.2, 0.15, 0.6, 2000], non_metal])
+    return properties(symbols) / [2, 1.2, 0.15, 0.6, 2000, 1.5]
+
+
+def like(ligand: int) -> int:
+    """The atomic number of H, C, N or O, where an element binds to metals as one of them does."""
+    return _LIKE.get(ligand, ligand)
 
 
 def affinity_eV(symbols: tuple[str, ...], ligand: int) -> np.ndarray:
     """How weakly a lone atom of this atomic number binds to each metal, from an arbitrary zero."""
-    coefficients = AFFINITY_EV.get(_LIKE.get(ligand, ligand), (0, 0, 0, 0))
+    coefficients = AFFINITY_EV.get(like(ligand), (0, 0, 0, 0))
     affinities_eV = properties(symbols)[:, :4] @ coefficients
     metal = np.isin(symbols, NON_METALS, invert=True)
     return np.where(metal, affinities_eV, affinities_eV[metal].mean() if metal.any() else 0)
