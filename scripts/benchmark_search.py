@@ -6,6 +6,18 @@
     speed TABLE          CPU time of one planning round, beside the peers'
     scale                CPU time and memory of one round with 130,000 candidates and 5,000 results
 
+The tables:
+
+    CuNi        604 VASP single points in 36 groups (cuni13/single_points_unique.csv). The terms were chosen on it.
+    CHGNet      all 13,216 CuNi complexes in 42 groups (cuni13-chgnet/energies.csv); not DFT, and not blind
+    AgPt, AuRh  158 GPAW single points each in 12 groups, without spin (scripts/results/, by make_dft_table.py)
+    SevenNet    Ag-Ni, Ag-Rh, Au-Pt, Co-Pt, Ir-Pt and Ni-Pd, each with the 479 rows that hold its space's close rivals
+                (make_search_tables.py --calculator sevennet --low); not DFT
+
+AuRh and the six of SevenNet are blind: they were first read after the last change to the model, which was developed on
+CuNi and on 14 other pairs from SevenNet. The built-in guesses are fitted to CHGNet's energies of 16 pairs, which may
+include some of the six. The first picks follow those guesses, so seeds differ less than random starts would.
+
 BoTorch and CHGNet need PyTorch, which is no dependency of catsieve.
 """
 
