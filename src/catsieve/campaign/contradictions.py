@@ -5,7 +5,8 @@ Each is compared with its leave-one-out prediction by a Gaussian process. With P
 K has the System's declared amplitudes and one common scale. Fitted amplitudes would grow to explain a wrong energy.
 """
 
-import math
+import hashlib
+import zlib
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
@@ -55,17 +56,39 @@ class CrossCheck:
 
 
 def cross_check(
-    system: System, energies_eV: Mapping[str, float], groups: Mapping[str, str], confirmed: Set[str] = frozenset()
+    system: System,
+    energies_eV: Mapping[str, float],
+    groups: Mapping[str, str],
+    confirmed: Set[str] = frozenset(),
+    done: dict[str, CrossCheck] | None = None,
 ) -> CrossCheck:
-    """Compare each energy with the rest. `groups` has each key's group; `confirmed` keys are not returned."""
+    """Compare each energy with the rest. `groups` has each key's group; `confirmed` keys are not returned.
+
+    `done` holds the checks of the blocks of an earlier call for this System, and is brought up to date.
+    """
     if len(energies_eV) < 2:
         return CrossCheck({}, frozenset(energies_eV.keys() - confirmed))
     place = {group: index for index, group in enumerate(system.groups())}
     keys = sorted(energies_eV, key=lambda key: (place.get(groups[key], len(place)), groups[key], key))
-    blocks = np.array_split(np.array(keys), math.ceil(len(keys) / BLOCK))
-    checks = [_in_block(system, block.tolist(), energies_eV, groups, confirmed) for block in blocks]
-    found = {key: one for check in checks for key, one in check.contradictions.items() if key not in confirmed}
-    return CrossCheck(found, frozenset(key for check in checks for key in check.unchecked if key not in confirmed))
+    checks = {}
+    for block in _blocks(keys, np.array([zlib.crc32(key.encode()) for key in keys])):
+        names = " ".join([*block, *sorted(confirmed & set(block))]).encode()
+        digest = hashlib.sha256(names + np.array([energies_eV[key] for key in block]).tobytes()).hexdigest()
+        checks[digest] = (done or {}).get(digest) or _in_block(system, block, energies_eV, groups, confirmed)
+    if done is not None:
+        done.clear()
+        done.update(checks)
+    found = {key: one for check in checks.values() for key, one in check.contradictions.items() if key not in confirmed}
+    return CrossCheck(found, frozenset(key for check in checks.values() for key in check.unchecked) - confirmed)
+
+
+def _blocks(keys: list[str], marks: np.ndarray) -> list[list[str]]:
+    """Cut at the lowest mark of the middle third, so that one more key seldom changes any block but its own."""
+    if len(keys) <= BLOCK:
+        return [keys]
+    third = len(keys) // 3
+    cut = third + int(marks[third:-third].argmin())
+    return _blocks(keys[:cut], marks[:cut]) + _blocks(keys[cut:], marks[cut:])
 
 
 def contradictions(

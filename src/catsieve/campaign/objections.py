@@ -1,6 +1,5 @@
 """What speaks against a best or a reference, however sure the search is, and which job would answer it."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -138,13 +137,13 @@ class Review:
     def _cross_check(self) -> CrossCheck:
         energies_eV = {key: entry.energy_eV for key, entry in self.labels.items()}
         confirmed = {key for key, entry in self.labels.items() if self._is_confirmed(entry)}
-        cache = Cache(self.campaign.folder, "contradictions", CrossCheck)
-        fingerprint = hashlib.sha256(f"{self.rules}{energies_eV}{sorted(confirmed)}".encode()).hexdigest()
-        if (check := cache.get(fingerprint)) is None:
-            groups = {key: entry.group or "" for key, entry in self.labels.items()}
-            check = cross_check(self.campaign.system, energies_eV, groups, confirmed)
-            if self.rules and len(energies_eV) >= WORTH_KEEPING:
-                cache.put(fingerprint, check)
+        groups = {key: entry.group or "" for key, entry in self.labels.items()}
+        cache = Cache(self.campaign.folder, "contradictions", dict[str, CrossCheck])
+        kept = cache.get(self.rules) or {}
+        blocks = dict(kept)
+        check = cross_check(self.campaign.system, energies_eV, groups, confirmed, blocks)
+        if self.rules and len(energies_eV) >= WORTH_KEEPING and blocks.keys() != kept.keys():
+            cache.put(self.rules, blocks)
         return check
 
     def _lower_unlabelled(self) -> Iterator[Objection]:

@@ -206,6 +206,16 @@ def z_scores(group: np.ndarray, mean: np.ndarray, sigma: np.ndarray, best: np.nd
     return (lowest[group] - mean) / own
 
 
+def contenders(group: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """By falling z-score: each group's first few, and all but those whose chances add up to a negligible one."""
+    order = np.lexsort((-z, group))
+    groups, chances = group[order], Predictive.cdf(z[order])
+    before = np.cumsum(chances) - chances
+    from_here_on = np.cumsum(np.bincount(groups, chances))[groups] - before
+    kept = order[(from_here_on > NEGLIGIBLE) | (_ranks(groups) < RIVALS)]
+    return kept[np.argsort(-z[kept], kind="stable")]
+
+
 def _ranks(sorted_groups: np.ndarray) -> np.ndarray:
     """The place of each entry within its run of equal groups."""
     return np.arange(len(sorted_groups)) - np.searchsorted(sorted_groups, sorted_groups)

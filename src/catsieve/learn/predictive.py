@@ -32,11 +32,13 @@ class Predictive:
             ]
         self._whitened = [whiten(factor, posterior.centred) for factor in self._factors]
 
-    def cdf(self, z: np.ndarray) -> np.ndarray:
+    @staticmethod
+    def cdf(z: np.ndarray) -> np.ndarray:
         """That one result lies less than `z` of the posterior's standard deviations above its mean."""
         return stdtr(DEGREES_OF_FREEDOM, z)
 
-    def quantile(self, probability: np.ndarray) -> np.ndarray:
+    @staticmethod
+    def quantile(probability: np.ndarray) -> np.ndarray:
         """The inverse of `cdf`."""
         return stdtrit(DEGREES_OF_FREEDOM, probability)
 

@@ -8,17 +8,20 @@ from functools import cached_property
 import numpy as np
 
 from catsieve.campaign.search import SearchConfig
-from catsieve.learn.acquisition import Acquisition, Choice, Unknowns, z_scores
+from catsieve.learn.acquisition import Acquisition, Choice, Unknowns, contenders, z_scores
 from catsieve.learn.gp import Posterior
 from catsieve.learn.predictive import Predictive
 from catsieve.records import Findings, Job, Pick
 from catsieve.search.costs import Costs, expected_costs
-from catsieve.search.surrogate import Prior, Surrogate, escaped
+from catsieve.search.surrogate import MAX_LABELS, Prior, Surrogate, escaped
 from catsieve.systems.base import System
 
-# Past this product of candidates and labels, a model of fewer labels first sets the hopeless candidates aside.
-MAX_PAIRS = 30_000_000
+# A plan's model holds so many labels, or three for each group if that is more, and then its cost stops growing.
+PLANNING_LABELS = 1000
+# With twice as many labels, a model of these first sets the hopeless candidates aside.
 SCREENING_LABELS = 300
+MAX_PAIRS = 30_000_000
+"""Of the candidates that the screening keeps, and the labels."""
 OPTIMISM = 2.0
 
 
@@ -81,7 +84,7 @@ class _Search:
         self.best_eV = np.array(
             [findings.energy_eV(self.ranked[group][0]) if group in self.ranked else np.inf for group in self.groups]
         )
-        self.surrogate = Surrogate(system, findings, prior)
+        self.surrogate = Surrogate(system, findings, prior, min(max(PLANNING_LABELS, 3 * len(self.groups)), MAX_LABELS))
         self.process = self.surrogate.process.widened()
         self._scored: set[str] = set()
         self.score = self._optimistic_eV if findings.labels else None
@@ -159,13 +162,14 @@ class _Search:
         process = self.process
         values = self.surrogate.describe(self.keys).values if self.keys else process.values[:0]
         posterior, rows = process.beside(values)
-        affordable = MAX_PAIRS // max(len(process.y), SCREENING_LABELS)
-        if len(rows) <= affordable or len(process.y) <= 2 * SCREENING_LABELS:
+        labels = len(process.y)
+        if labels <= 2 * SCREENING_LABELS or len(rows) <= 2 * labels:
             return posterior, rows, *posterior.predict(rows)
-        some = np.random.default_rng(0).permutation(len(process.y))[:SCREENING_LABELS]
+        some = np.arange(SCREENING_LABELS)
         rough = Posterior(posterior.kernel, process.amplitudes, some, process.y[some], process.extra_variance[some])
         mean_eV, sigma_eV = rough.predict(rows)
-        close = np.argsort(-z_scores(group, mean_eV, sigma_eV, self.best_eV, self.search.tolerance_eV))[:affordable]
+        z = z_scores(group, mean_eV, sigma_eV, self.best_eV, self.search.tolerance_eV)
+        close = contenders(group, z)[: MAX_PAIRS // labels]
         mean_eV[close], sigma_eV[close] = posterior.predict(rows[close])
         return posterior, rows, mean_eV, sigma_eV
 

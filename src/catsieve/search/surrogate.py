@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +17,7 @@ from catsieve.systems.base import System
 # These bound the cost of a fit, which grows with the cube of its rows.
 MAX_LABELS = 2000
 MAX_BOUNDS = 300
+FEW_LABELS = 600
 
 
 class Prior(Protocol):
@@ -129,13 +131,13 @@ def describe(system: System, keys: Sequence[str], prior: Prior | None) -> Featur
 
 
 def _telling_labels(findings: Findings, limit: int) -> list[str]:
-    """All labels; past the limit, a third of it from the top of each group and the rest at random."""
-    if len(findings.labels) <= limit:
+    """At most `limit` labels. Of many, every third is from the top of a group, so any first part is a fair sample."""
+    if len(findings.labels) <= min(limit, FEW_LABELS):
         return sorted(findings.labels)
-    ranked = sorted((rank, key) for keys in findings.ranked().values() for rank, key in enumerate(keys))
-    top = limit // 3
-    others = top + np.random.default_rng(0).permutation(len(ranked) - top)[: limit - top]
-    return sorted(ranked[index][1] for index in [*range(top), *others])
+    from_the_top = [key for keys in zip_longest(*findings.ranked().values()) for key in keys if key]
+    at_random = [from_the_top[at] for at in np.random.default_rng(0).permutation(len(from_the_top))[:limit]]
+    turns = zip_longest(from_the_top[:limit], at_random[::2], at_random[1::2])
+    return list(dict.fromkeys(key for turn in turns for key in turn if key))[:limit]
 
 
 def escaped(findings: Findings) -> dict[str, float]:
