@@ -1,8 +1,10 @@
 """Reading files of many structures."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from ase import Atoms
 
@@ -24,3 +26,14 @@ def frames_in(path: Path, max_unpacked_bytes: int, file_format: str | None = Non
         if plain.write_bytes(packed.read(max_unpacked_bytes + 1)) > max_unpacked_bytes:
             raise InputError(f"{path} unpacks to more than {max_unpacked_bytes // 10**6} MB. Split it.")
         yield from iread(plain, ":", file_format, do_not_split_by_at_sign=True)
+
+
+def rows_in(path: Path) -> Iterator[Any]:
+    """Every row of an ASE database, as an `ase.db.row.AtomsRow`."""
+    from ase.db import connect
+    from ase.io.formats import filetype
+
+    # SQLite wants locks and may write, and a user's file is only ever read.
+    with TemporaryDirectory() as folder:
+        kind = "json" if filetype(str(path.absolute())) == "json" else "db"
+        yield from connect(shutil.copyfile(path, Path(folder, f"copy.{kind}"))).select()
