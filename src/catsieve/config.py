@@ -1,5 +1,6 @@
 """Reading YAML that people type, with errors that name the line, the key and the nearest valid name."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -15,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import ErrorDetails, PydanticCustomError
-from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml import YAML, ScalarNode, VersionedResolver, YAMLError, events
 
 from catsieve.errors import InputError, nearest
 
@@ -86,7 +87,9 @@ def load_yaml(path: Path, model: type[Model]) -> Model:
     content = path.read_bytes()
     try:
         _check_size(path, YAML(typ="safe", pure=True).parse(content))
-        given = YAML(typ="safe", pure=True).load(content)
+        reader = YAML(typ="safe", pure=True)
+        reader.Resolver = _AsTyped
+        given = reader.load(content)
     except (YAMLError, ValueError) as error:
         if isinstance(error, InputError):
             raise
@@ -96,10 +99,52 @@ def load_yaml(path: Path, model: type[Model]) -> Model:
         raise InputError(
             f"{place}: {problem}. Write it as YAML in UTF-8, with plain spaces, not tabs or no-break ones."
         ) from None
+    if mistake := next(_numbers_split_at_a_comma(given), None):
+        raise InputError(_explain(path, content, mistake))
     try:
-        return model.model_validate(given or {}, context={"folder": path.parent.resolve()})
+        settings = model.model_validate(given or {}, context={"folder": path.parent.resolve()})
     except ValidationError as error:
-        raise InputError(_explain(path, YAML().load(content), error.errors()[0])) from None
+        raise InputError(_explain(path, content, error.errors()[0])) from None
+    if mistake := next(_truths_taken_for_numbers(given, settings.model_dump(by_alias=True, warnings=False)), None):
+        raise InputError(_explain(path, content, mistake))
+    return settings
+
+
+class _AsTyped(VersionedResolver):
+    """YAML 1.2 takes `no` for text, which a calculator would count as true, and the account `0123` for 123.
+
+    `NO` is a molecule and `off` a value of GPAW's, so they stay text.
+    """
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        if kind is ScalarNode and implicit[0]:
+            if value in ("yes", "Yes", "no", "No"):
+                value = "true"  # only its type is decided here
+            elif re.fullmatch(r"0\d+", value):
+                return self.DEFAULT_SCALAR_TAG
+        return super().resolve(kind, value, implicit)
+
+
+def _numbers_split_at_a_comma(given: Any, place: tuple[Any, ...] = ()) -> Iterator[ErrorDetails]:
+    """`{width: 0,05}` is a width of 0, and a key `05` that has no value."""
+    items = given.items() if isinstance(given, dict) else enumerate(given) if isinstance(given, list) else ()
+    for key, value in items:
+        if isinstance(given, dict) and value is None and re.fullmatch(r"[\d.]+", str(key)):
+            message = "between braces a comma ends a value. Write numbers as 1500 or 3.5."
+            yield ErrorDetails(type="value_error", loc=place, msg=message, input=given)
+        yield from _numbers_split_at_a_comma(value, (*place, key))
+
+
+def _truths_taken_for_numbers(given: Any, taken: Any, place: tuple[Any, ...] = ()) -> Iterator[ErrorDetails]:
+    """pydantic reads `true` as 1, which would be a U of 1 eV or a budget of one calculation."""
+    if isinstance(given, bool) and type(taken) in (int, float):
+        yield ErrorDetails(type="float_parsing", loc=place, msg="", input=given)
+    elif isinstance(given, dict) and isinstance(taken, dict):
+        for key, value in given.items():
+            yield from _truths_taken_for_numbers(value, taken.get(key), (*place, key))
+    elif isinstance(given, list) and isinstance(taken, list | tuple):
+        for index, pair in enumerate(zip(given, taken, strict=False)):
+            yield from _truths_taken_for_numbers(*pair, (*place, index))
 
 
 def _check_size(path: Path, stream: Iterator[events.Event]) -> None:
@@ -122,7 +167,7 @@ def _check_size(path: Path, stream: Iterator[events.Event]) -> None:
             )
 
 
-def _explain(path: Path, document: Any, error: ErrorDetails) -> str:
+def _explain(path: Path, content: bytes, error: ErrorDetails) -> str:
     context = error.get("ctx", {})
     steps = list(error["loc"])
     message = error["msg"].removeprefix("Value error, ")
@@ -147,7 +192,7 @@ def _explain(path: Path, document: Any, error: ErrorDetails) -> str:
         message = f"{message}, not {error['input']!r}."
 
     # pydantic's path also names the members of unions, which the file does not have.
-    names, line, node = [], None, document
+    names, line, node = [], None, YAML().load(content)
     for step in steps:
         if isinstance(node, dict) and step in node:
             names.append(str(step))

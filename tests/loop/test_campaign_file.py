@@ -42,6 +42,11 @@ def test_the_cuni_space(tmp_path, cli, template):
         (CLUSTERS + "launcher: {walltime_hours: 24:00:00}\n", ["walltime_hours", "plain number"]),
         (CLUSTERS + "engine: {command: vasp_std}\n", ["engine", "add the key 'kind'"]),
         (CLUSTERS + "engine: {kind: vasp, potcar_library: ~potcars/PBE}\n", ["potcar_library", "~/"]),
+        (CLUSTERS + "engine: {kind: ase, parameters: {width: 0,05}}\n", ["line 3", "engine.parameters", "comma"]),
+        (CLUSTERS + "budget: {calculations: 1,500}\n", ["line 3", "budget", "comma"]),
+        (CLUSTERS + "budget: {calculations: yes}\n", ["line 3", "budget.calculations", "plain number"]),
+        (CLUSTERS + "engine: {kind: gpaw, hubbard_eV: {Ni: true}}\n", ["hubbard_eV.Ni", "plain number"]),
+        (CLUSTERS + "  moment_scan_muB: [0, true]\n", ["line 3", "moment_scan_muB", "plain number"]),
         ("", ["add the key 'system'"]),
         ("- a\n", ["key: value"]),
         ("a: " + "[" * 5000, ["levels"]),
@@ -86,3 +91,12 @@ def test_init_never_replaces_a_campaign(tmp_path, cli):
     (tmp_path / "campaign.yaml").write_text("mine")
     assert [cli(command, tmp_path).code for command in ("init", "demo")] == [2, 2]
     assert (tmp_path / "campaign.yaml").read_text() == "mine"
+
+
+def test_no_is_false_and_a_leading_zero_is_kept(tmp_path):
+    parameters = "{a: no, b: Yes, c: NO, d: 'no', e: 0123, f: 0, g: 0.5}"
+    text = f"engine: {{calculator: emt, parameters: {parameters}}}\nbudget: {{calculations: 010}}\n"
+    (tmp_path / "campaign.yaml").write_text(CLUSTERS + text)
+    config = open_campaign(tmp_path).config
+    assert list(config.engine.parameters.values()) == [False, True, "NO", "no", "0123", 0, 0.5]
+    assert config.budget.calculations == 10
