@@ -165,6 +165,8 @@ def test_vibrations_go_on_after_a_wall_time(site_of):
     ("engine", "words"),
     [
         ({"kind": "gpaw", "parameters": {"kpts": [3, 3, 1]}}, "Give a mesh one level up"),
+        ({"kind": "gpaw", "parameters": {"mode": {"ecut": "500 eV"}}}, "ecut takes a plain number"),
+        ({"kind": "gpaw", "parameters": {"nbands": "120%", "occupations": {"width": "0,1"}}}, "width takes a plain"),
         ({"kind": "gpaw", "parameters": {"ocupations": {}}}, "Did you mean 'occupations'"),
         ({"kind": "gpaw", "parameters": {"mode": "PW(500)"}}, "name: pw, ecut: 500"),
         ({"kind": "gpaw", "vacuum_A": 4}, "for the modes lcao and fd"),

@@ -18,6 +18,8 @@ from catsieve.records import Recipe, Settings, Stage, Structure
 
 # Added to the U of an atom that is to hold an electron: about twice the usual U, for a stage that only seeds.
 RAISED_U_EV = 4.0
+# Lowering that U again changes the forces by 0.5 eV/Å or more in CeO₂ and TiO₂, so relaxing further is wasted.
+RAISED_U_FMAX_EV_PER_A = 0.3
 # In the names that GPAW, libxc and pw.x give to functionals with exact exchange.
 _HYBRID = re.compile(r"HYB_|EXX|\bHF\b|HSE|(PBE|SCAN|CX|BR|DF2?-)0|[BOX]3(LYP|P)|BHA\w+LYP|GAU-?PBE|CAMY|LCY|-AH|TPSSH")
 
@@ -46,11 +48,12 @@ def conditions(config: FreeCodeSection, recipe: Recipe, stage: Stage) -> Conditi
     # Exact exchange does what the preset's U is there for, so a hybrid has only a U that the user gives.
     usual_u_eV = {} if _is_hybrid(config.parameters) else preset.get("hubbard_eV", {})
     u_eV = usual_u_eV | config.hubbard_eV if takes_u else {}
+    usual_fmax = config.fmax_eV_per_A or preset["fmax_eV_per_A"]
     chosen_kpoints = stage.kpoints or (None if reference else config.kpoints)
     return Conditions(
         kpoints=chosen_kpoints or mesh_of(preset["kpoints"], recipe.structure),
         smearing_eV=preset["smearing_eV"],
-        fmax_eV_per_A=stage.fmax_eV_per_A or config.fmax_eV_per_A or preset["fmax_eV_per_A"],
+        fmax_eV_per_A=stage.fmax_eV_per_A or (RAISED_U_FMAX_EV_PER_A if stage.holds_electron else usual_fmax),
         max_steps=stage.max_steps or config.max_steps,
         dipole=preset.get("dipole", False),
         hubbard_eV={element: u_eV[element] for element in elements_of(recipe.structure) if u_eV.get(element)},

@@ -1,4 +1,9 @@
-"""The engines that give forces, and leave it to `runner` to move the atoms: ASE, GPAW and Quantum ESPRESSO."""
+"""The engines that give forces, and leave it to `runner` to move the atoms: ASE, GPAW and Quantum ESPRESSO.
+
+Each stage has a journal in the job's folder, such as `1-relax.calls.jsonl`, with every call's positions, energies,
+forces and moments. An attempt that goes on from another takes over its journals, and its electrons start anew from
+the last site moments.
+"""
 
 from __future__ import annotations
 

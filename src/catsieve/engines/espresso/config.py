@@ -10,6 +10,7 @@ from catsieve.engines.config import FreeCodeSection, key_error
 from catsieve.errors import nearest
 
 _NAMELISTS = ("control", "system", "electrons")
+_LOGICALS = dict.fromkeys(("true", "t", "yes", "on"), True) | dict.fromkeys(("false", "f", "no", "off"), False)
 _OWNED = {
     "calculation restart_mode tprnfor tstress outdir wfcdir prefix disk_io startingwfc startingpot max_seconds nstep "
     "forc_conv_thr etot_conv_thr": "catsieve runs each force call, and moves the atoms itself. Remove it.",
@@ -80,10 +81,10 @@ def _checked_value(name: str, value: Any) -> Any:
     if not isinstance(value, str) or not re.fullmatch(r"[\w .+/-]+", value):
         raise ValueError(f"{name} takes one plain value, not {value!r}.")
     text = value.strip().lower()
-    if text in (".true.", ".false."):
-        return text == ".true."
+    if text.strip(".") in _LOGICALS:
+        return _LOGICALS[text.strip(".")]
     if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([de][+-]?\d+)?", text):
         return int(text) if text.lstrip("+-").isdigit() else float(text.replace("d", "e"))
-    if name in ("ecutwfc", "ecutrho", "degauss", "conv_thr", "nspin"):
+    if name in ("ecutwfc", "ecutrho", "degauss", "conv_thr", "nspin") or re.match(r"[+-]?[\d.]+ ", text):
         raise ValueError(f"{name} takes a plain number in pw.x's own unit, not {value!r}.")
     return value.strip()

@@ -56,6 +56,8 @@ class GpawConfig(FreeCodeSection):
 
 
 def _checked(name: str, value: Any) -> Any:
+    if name not in ("setups", "txt", "xc", "basis"):
+        _refuse_numbers_as_text(name, value)
     if name == "mode":
         mode = value if isinstance(value, dict) else {"name": value}
         kind = str(mode.get("name", "pw")).lower()
@@ -74,6 +76,15 @@ def _checked(name: str, value: Any) -> Any:
     if name == "spinpol" and not isinstance(value, bool):
         raise ValueError("spinpol takes true or false.")
     return value
+
+
+def _refuse_numbers_as_text(name: str, value: Any) -> None:
+    """Such as `500 eV` or `0,1`, on which GPAW would stop only once the job has started. Bands may be `120%`."""
+    if isinstance(value, dict):
+        for key, one in value.items():
+            _refuse_numbers_as_text(key, one)
+    elif isinstance(value, str) and re.fullmatch(r"\s*[+-]?\.?\d[^%]*", value):
+        raise ValueError(f"{name} takes a plain number in GPAW's own unit, not {value!r}.")
 
 
 def _setup(kind: str) -> str:

@@ -19,8 +19,6 @@ STRONGER_PUSH_A = 0.15
 RATTLE_A = 0.01
 STRONGER = "stronger-push"
 """The variant of a job that is tried again."""
-# Letting the electrons go changes the forces by more than this, so that relaxing further before it is wasted.
-HELD_FMAX_EV_PER_A = 0.3
 # Both spins of a start without any moment stay alike, whether or not that is stable. These vanish where it is.
 TRIAL_CATION_MUB, TRIAL_METAL_MUB = 0.1, 0.4
 _OXYGEN = 8
@@ -46,13 +44,13 @@ class Seed:
 
 
 def relaxation(job: Job, structure: Structure, seed: Seed) -> tuple[Stage, ...]:
-    """Distort; relax roughly with the electrons held; relax with the total moment fixed; then let go."""
+    """Distort; relax with the electrons held, to the engine's own criterion; then with the moment fixed; let go."""
     if not seed.moments_muB.any():
         return (replace(_free("release", structure, seed), displacement_A=_rattle_A(job, structure)),)
     hold = replace(_fixed(seed), max_steps=20, must_converge=False)
     stages = [hold, Stage("release", total_moment_muB="free", reuse_wavefunction=True)]
     if seed.targets:
-        stages.insert(0, replace(hold, name="core", holds_electron=seed.targets, fmax_eV_per_A=HELD_FMAX_EV_PER_A))
+        stages.insert(0, replace(hold, name="core", holds_electron=seed.targets, max_steps=None))
     moved_A = _pushes(structure, seed) * (STRONGER_PUSH_A if job.variant == STRONGER else PUSH_A)
     return replace(stages[0], displacement_A=moved_A + _rattle_A(job, structure)), *stages[1:]
 
