@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from catsieve.errors import InputError
-from catsieve.geometry.files import frames_in
+from catsieve.geometry.files import frames_in, rows_in
 from catsieve.records import Structure
 from catsieve.tables import fold
 
@@ -62,12 +62,11 @@ def read_frames(path: Path) -> list[Frame]:
 
 
 def _atoms_in(path: Path) -> Iterator[Atoms]:
-    from ase.db import connect
     from ase.io.formats import filetype
 
     try:
         if filetype(str(path.absolute())) in ("db", "json"):
-            for row in connect(path.absolute(), create_indices=False, use_lock_file=False).select():
+            for row in rows_in(path):
                 atoms = row.toatoms()
                 atoms.info = {**row.data, "id": row.id, **row.key_value_pairs}
                 yield atoms
