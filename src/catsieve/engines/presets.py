@@ -46,7 +46,7 @@ def conditions(config: FreeCodeSection, recipe: Recipe, stage: Stage) -> Conditi
     reference = preset.get("reference", "")
     takes_u = preset.get("takes_u", True)
     # Exact exchange does what the preset's U is there for, so a hybrid has only a U that the user gives.
-    usual_u_eV = {} if _is_hybrid(config.parameters) else preset.get("hubbard_eV", {})
+    usual_u_eV = {} if is_hybrid(config.parameters) else preset.get("hubbard_eV", {})
     u_eV = usual_u_eV | config.hubbard_eV if takes_u else {}
     usual_fmax = config.fmax_eV_per_A or preset["fmax_eV_per_A"]
     chosen_kpoints = stage.kpoints or (None if reference else config.kpoints)
@@ -133,7 +133,8 @@ def cell_shape(cell_A: np.ndarray) -> list[float]:
     return np.round([*lengths, *angles], 5).tolist()
 
 
-def _is_hybrid(parameters: Mapping[str, Any]) -> bool:
+def is_hybrid(parameters: Mapping[str, Any]) -> bool:
+    """Whether the parameters of GPAW or pw.x ask for exact exchange."""
     functional = parameters.get("xc") or parameters.get("input_dft") or ""
     fraction = functional.get("fraction") if isinstance(functional, Mapping) else parameters.get("exx_fraction")
     return bool(fraction or _HYBRID.search(str(functional).upper()))

@@ -104,7 +104,7 @@ def _free(name: str, structure: Structure, seed: Seed) -> Stage:
 
 
 def _fixed(seed: Seed) -> Stage:
-    """Reversing every spin changes no energy, and VASP can fix no negative moment."""
+    """Reversing every spin changes no energy, and not every code can fix a negative moment."""
     total_muB = round(float(seed.moments_muB.sum()))
     moments_muB = seed.moments_muB if total_muB >= 0 else 0.0 - seed.moments_muB
     return Stage("hold", moments_muB=moments_muB, total_moment_muB=abs(total_muB), counts=False)
