@@ -1,70 +1,157 @@
-// Balls and sticks on a plain canvas, which needs no graphics card and prints as it is shown.
-for (const viewer of document.querySelectorAll(".viewer")) {
-  const models = JSON.parse(viewer.querySelector("script").textContent);
-  const canvas = viewer.querySelector("canvas"), pen = canvas.getContext("2d");
-  const list = viewer.querySelector("select");
-  let turn = 0.35, tilt = 1.05, zoom = 1;
+// The 3D view. 3Dmol.js draws, and follows the mouse and touch; this adds the repeats, the numbers and the keys.
+const { Vector3, Quaternion } = $3Dmol;
+const MARGIN_A = 5; // of the neighbouring cells, around the one that was calculated
+const TILT = 60; // degrees from the top
+const vector = point => new Vector3(...point);
+const scaled = (point, factor) => vector(point).multiplyScalar(factor);
+const inCell = (model, amounts) => amounts.reduce((sum, n, axis) => sum.add(scaled(model.cell_A[axis], n)), new Vector3());
+const product = lists => lists.reduce((heads, list) => heads.flatMap(head => list.map(last => [...head, last])), [[]]);
+const paler = colour => colour.replace(/\w\w/g, hex => Math.round(0.45 * parseInt(hex, 16) + 140).toString(16));
+
+// The atoms as 3Dmol.js takes them: the cell's own, then their images within the margin.
+function atomsOf(model, withRepeats) {
+  const across = model.cell_A.map((own, axis) => {
+    const normal = new Vector3().crossVectors(vector(model.cell_A[(axis + 1) % 3]), vector(model.cell_A[(axis + 2) % 3]));
+    return { normal: normal.normalize(), width: Math.abs(normal.dot(vector(own))) };
+  });
+  const steps = across.map(({ width }, axis) => {
+    const most = withRepeats && model.repeats[axis] ? Math.ceil(MARGIN_A / width) : 0;
+    return Array.from({ length: 2 * most + 1 }, (_, step) => step - most);
+  });
+  // A solid's repeats would hide its inside.
+  const margin = model.repeats.every(Boolean) ? MARGIN_A / 2.5 : MARGIN_A;
+  const within = point => across.every(({ normal, width }, axis) => !model.repeats[axis] || Math.abs(normal.dot(point)) < width / 2 + margin);
+  const atoms = new Map();
+  for (const shift of product(steps)) {
+    model.positions_A.forEach((position, number) => {
+      const point = inCell(model, shift).add(vector(position)), own = !shift.some(Boolean);
+      if (!own && !within(point)) return;
+      const kind = model.kinds[model.kind_of[number]];
+      const color = own ? kind.colour : paler(kind.colour), radius = kind.radius_A;
+      const style = { sphere: { radius, color }, stick: { radius: 0.11, color } };
+      atoms.set(`${number} ${shift}`, { ...point, elem: kind.symbol, index: atoms.size, bonds: [], bondOrder: [], style, number, own });
+    });
+  }
+  for (const shift of product(steps)) {
+    for (const [first, second, ...by] of [...model.bonds, ...model.bonds_to_repeats]) {
+      const ends = [atoms.get(`${first} ${shift}`), atoms.get(`${second} ${shift.map((n, axis) => n + (by[axis] ?? 0))}`)];
+      if (!ends.every(Boolean)) continue;
+      ends.forEach((end, at) => { end.bonds.push(ends[1 - at].index); end.bondOrder.push(1) });
+    }
+  }
+  return [...atoms.values()];
+}
+
+// The edges of the cell: a slab's lie in the plane of the site.
+function edgesOf(model) {
+  const corners = product(model.repeats.map(repeats => (repeats ? [-0.5, 0.5] : [0])));
+  return corners.flatMap(corner => corner.flatMap((n, axis) => (n < 0 ? [[corner, corner.with(axis, 0.5)]] : [])));
+}
+
+for (const box of document.querySelectorAll(".viewer")) {
+  const models = JSON.parse(box.querySelector("script").textContent);
+  const [list, stage, overlay, numbers, repeats] =
+    ["select", ".stage", ".numbers", "[name=numbers]", "[name=repeats]"].map(selector => box.querySelector(selector));
+  const chosen = () => models[Math.max(list.selectedIndex, 0)];
+  let viewer, drawn, atoms = [];
+
+  // 3Dmol.js sets the zoom by the camera's distance, at which it sees 20° to each side.
+  const halfWidth_A = view => (viewer.CAMERA_Z - view[3]) * Math.tan(Math.PI / 9);
+
+  const look = tilt => {
+    const model = chosen(), periodic = model.repeats.some(Boolean);
+    const points = periodic ? edgesOf(model).flat().map(corner => inCell(model, corner)) : model.positions_A.map(vector);
+    const reach_A = Math.max(4, ...points.map(point => point.length())) + (periodic ? 1.5 : 0.8);
+    const wanted_A = reach_A * (periodic ? 1.35 : Math.max(1, stage.clientWidth / stage.clientHeight));
+    const half = -tilt * Math.PI / 360;
+    viewer.setView([0, 0, 0, viewer.CAMERA_Z - wanted_A / Math.tan(Math.PI / 9), Math.sin(half), 0, 0, Math.cos(half)]);
+  };
+
+  // 3Dmol.js's own labels show through the atoms in front of them.
+  const writeNumbers = () => {
+    const view = viewer.getView(), turn = new Quaternion(...view.slice(4, 8)).conjugate();
+    const scale = stage.clientWidth / 2 / halfWidth_A(view);
+    const points = atoms.map(({ x, y, z }) => new Vector3(x, y, z).add(vector(view)).applyQuaternion(turn));
+    const hides = (other, point) =>
+      points[other].z > point.z && Math.hypot(points[other].x - point.x, points[other].y - point.y) < atoms[other].style.sphere.radius + 0.15;
+    overlay.replaceChildren(...atoms.flatMap((atom, at) => {
+      if (!numbers.checked || !atom.own || atoms.some((_, other) => hides(other, points[at]))) return [];
+      const label = Object.assign(document.createElement("span"), { textContent: atom.number });
+      label.style.translate = `${scale * points[at].x}px ${-scale * points[at].y}px`;
+      return [label];
+    }));
+  };
 
   const draw = () => {
-    const model = models[list.selectedIndex];
-    const reach = Math.max(...model.positions_A.map(point => Math.hypot(...point))) + 1;
-    const scale = zoom * canvas.height / 2 / reach;
-    const points = model.positions_A.map(([x, y, z]) => {
-      const across = x * Math.cos(turn) - y * Math.sin(turn), away = x * Math.sin(turn) + y * Math.cos(turn);
-      const up = away * Math.cos(tilt) + z * Math.sin(tilt), near = z * Math.cos(tilt) - away * Math.sin(tilt);
-      return [canvas.width / 2 + scale * across, canvas.height / 2 - scale * up, near];
-    });
-    const radius = atom => 0.5 * model.kinds[model.kind_of[atom]].radius_A;
-    const shapes = points.map(([x, y, near], atom) => [near, () => {
-      const size = scale * radius(atom);
-      const shade = pen.createRadialGradient(x - size / 3, y - size / 3, 0, x - size / 3, y - size / 3, size);
-      shade.addColorStop(0, "#fff");
-      shade.addColorStop(0.7, model.kinds[model.kind_of[atom]].colour);
-      Object.assign(pen, { fillStyle: shade, strokeStyle: "#1c2430", lineWidth: 1.5 });
-      pen.beginPath();
-      pen.arc(x, y, size, 0, 2 * Math.PI);
-      pen.fill();
-      pen.stroke();
-    }]);
-    for (const [a, b] of model.bonds) {
-      const length = Math.hypot(...model.positions_A[a].map((value, axis) => value - model.positions_A[b][axis]));
-      const along = share => points[a].map((value, axis) => value + share * (points[b][axis] - value));
-      const [from, to] = [along(radius(a) / length), along(1 - radius(b) / length)];
-      shapes.push([(from[2] + to[2]) / 2, () => {
-        Object.assign(pen, { strokeStyle: "#8b97a6", lineWidth: 0.13 * scale, lineCap: "round" });
-        pen.beginPath();
-        pen.moveTo(from[0], from[1]);
-        pen.lineTo(to[0], to[1]);
-        pen.stroke();
-      }]);
+    const model = chosen();
+    atoms = atomsOf(model, repeats.checked);
+    viewer.removeAllModels().removeAllShapes();
+    viewer.addModel().addAtoms(atoms);
+    for (const [start, end] of edgesOf(model)) {
+      viewer.addCylinder({ start: inCell(model, start), end: inCell(model, end), radius: 0.015, color: "#1c2430" });
     }
-    pen.clearRect(0, 0, canvas.width, canvas.height);
-    for (const [, paint] of shapes.sort((a, b) => a[0] - b[0])) paint();
+    for (const place of model.vacancies_A) viewer.addSphere({ center: vector(place), radius: 0.7, color: "#1c2430", opacity: 0.6 });
+    viewer.setSlab(-200, 200);
+    viewer.render();
   };
 
   const choose = () => {
-    const model = models[list.selectedIndex];
-    viewer.querySelector(".title").textContent = model.title;
-    viewer.querySelector(".legend").replaceChildren(...model.kinds.flatMap(kind => {
+    const model = chosen();
+    box.querySelector(".title").textContent = model.title;
+    const vacancy = model.vacancies_A.length ? [{ name: "vacancy", colour: "#1c243066" }] : [];
+    box.querySelector(".legend").replaceChildren(...[...model.kinds, ...vacancy].flatMap(kind => {
       const dot = document.createElement("i");
       dot.style.background = kind.colour;
       return [dot, kind.name];
     }));
+    repeats.parentElement.hidden = !model.repeats.some(Boolean);
+    if (!viewer || drawn === model) return;
+    drawn = model;
+    viewer.removeAllModels();
+    look(TILT);
     draw();
   };
 
-  list.addEventListener("change", choose);
-  canvas.addEventListener("pointermove", event => {
-    if (!event.buttons) return;
-    turn += event.movementX / 120;
-    tilt -= event.movementY / 120;
-    draw();
-  });
-  canvas.addEventListener("wheel", event => {
-    if (!event.ctrlKey) return;
+  const start = () => {
+    if (viewer || stage.hidden) return;
+    try {
+      viewer = $3Dmol.createViewer(stage, { orthographic: true, disableFog: true, backgroundColor: "white", lowerZoomLimit: 5 });
+    } catch {
+      for (const part of box.querySelectorAll(".stage, .controls, .legend, figcaption, .warning")) part.hidden = !part.hidden;
+      return;
+    }
+    viewer.setViewStyle({ style: "outline", color: "#1c2430", width: 0.03 });
+    viewer.setViewChangeCallback(writeNumbers);
+    choose();
+  };
+
+  const keys = {
+    ArrowLeft: () => viewer.rotate(-15, "z"),
+    ArrowRight: () => viewer.rotate(15, "z"),
+    ArrowUp: () => viewer.rotate(-15, "vx"),
+    ArrowDown: () => viewer.rotate(15, "vx"),
+    "+": () => viewer.zoom(1.25),
+    "=": () => viewer.zoom(1.25),
+    "-": () => viewer.zoom(0.8),
+    Home: () => look(TILT),
+  };
+  stage.addEventListener("keydown", event => {
+    if (!(event.key in keys) || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    zoom = Math.min(5, Math.max(0.5, zoom * Math.exp(-event.deltaY / 500)));
-    draw();
+    keys[event.key]();
   });
-  choose();
+  stage.addEventListener("pointerdown", () => stage.focus({ preventScroll: true }));
+  // The wheel alone scrolls the page.
+  stage.addEventListener("wheel", event => event.ctrlKey || event.stopPropagation(), { capture: true, passive: true });
+  for (const button of box.querySelectorAll("[data-tilt]")) button.addEventListener("click", () => look(button.dataset.tilt));
+  box.querySelector(".png").addEventListener("click", () => save(`${chosen().name}.png`, viewer.pngURI()));
+  numbers.addEventListener("change", () => viewer && writeNumbers());
+  repeats.addEventListener("change", () => viewer && draw());
+  list.addEventListener("change", choose);
+  // After Back the browser restores the choice only once the scripts have run.
+  addEventListener("pageshow", choose);
+  // WebGL is slow to start without a graphics card, so it waits until the view is wanted.
+  new IntersectionObserver(entries => entries.some(entry => entry.isIntersecting) && start()).observe(stage);
+  box.addEventListener("focusin", start);
+  addEventListener("beforeprint", start);
 }

@@ -1,11 +1,16 @@
 import dataclasses
+import json
+import shutil
 
 import pytest
+from playwright.sync_api import sync_playwright
 from toy import write_campaign
 
 from catsieve.campaign.ledger import open_ledger
 from catsieve.commands.run import run
+from catsieve.execution.jobs import attempts, job
 from catsieve.records import Result
+from catsieve.search.proposal import next_plan
 
 NASTY = '=1+1 </script><img src=x onerror="window.hacked=1"> $x^$ \\ "q"\nsecond line'
 
@@ -36,3 +41,63 @@ def searched(tmp_path_factory):
         ]
     )
     return folder
+
+
+@pytest.fixture(scope="session")
+def surfaces(tmp_path_factory):
+    """Oxygen reduction and hydrogen evolution on three alloy surfaces, with vibrations, run to its end with EMT."""
+    folder = tmp_path_factory.mktemp("surfaces")
+    system = {
+        "kind": "surfaces",
+        "metals": ["Cu", "Pt"],
+        "host": "Pt",
+        "size": [2, 2, 2],
+        "compositions": ["Cu1Pt3", "Cu2Pt2", "Cu3Pt1"],
+        "modes": ["O-fcc", "OH-atop", "OOH-atop", "H-atop"],
+        "paths": ["orr", "her"],
+        "corrections": {"vibrations": True},
+    }
+    # EMT would break the adsorbates, so every start counts as relaxed.
+    engine = {"kind": "ase", "calculator": "emt", "fmax_eV_per_A": 100}
+    (folder / "campaign.yaml").write_text(json.dumps({"system": system, "engine": engine}))
+    ledger = open_ledger(folder)
+    while picks := next_plan(ledger, [], 16).picks:
+        for pick in picks:
+            where = folder / attempts.claim(ledger, pick, "local").source
+            for step in (job.write_inputs, job.calculate, job.store_result):
+                step(where)
+        ledger.refresh()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def chromium(need):
+    """chromium(*switches) starts the browser."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    need(program, "chromium on PATH")
+    with sync_playwright() as playwright:
+        yield lambda *switches: playwright.chromium.launch(executable_path=program, args=switches)
+
+
+@pytest.fixture(scope="session")
+def browser(chromium):
+    return chromium()
+
+
+@pytest.fixture
+def show(browser):
+    """Opens a file with no network, and fails the test if the page asks for anything or has an error."""
+    pages, faults = [], []
+
+    def open_page(path, width=1280, browser=browser, **device):
+        pages.append(page := browser.new_page(offline=True, viewport={"width": width, "height": 800}, **device))
+        page.on("pageerror", faults.append)
+        page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
+        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert faults == []

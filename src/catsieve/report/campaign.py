@@ -8,20 +8,17 @@ from pathlib import Path
 from catsieve.campaign.folder import FILE_NAME
 from catsieve.campaign.ledger import REFERENCE, Ledger, open_ledger
 from catsieve.commands.listing import Row, rows
-from catsieve.commands.status import CampaignStatus, GroupStatus, summarise
+from catsieve.commands.status import CampaignStatus, summarise
 from catsieve.errors import InputError
 from catsieve.progress import Progress, silent
-from catsieve.records import Findings, Job
 from catsieve.report import chemistry
-from catsieve.report.blocks import Block, Facts, Grid, PageSection, Text, Viewer
+from catsieve.report.answer import answer_blocks, refinement_blocks, structure_blocks
+from catsieve.report.blocks import Block, Grid, PageSection, Text
 from catsieve.report.methods import methods_paragraph
 from catsieve.report.page import write_page
 from catsieve.report.search import progress_blocks, quality_blocks
-from catsieve.report.structures import model
-from catsieve.search.answers import State
+from catsieve.report.style import formula
 from catsieve.systems.registry import KINDS
-
-_MOST_NOTES = 8
 
 
 def write_report(
@@ -55,18 +52,19 @@ def write_ledger_report(
 ) -> None:
     summary, findings, listed = summarise(ledger), ledger.findings(), rows(ledger, ledger.entries)
     progress("Validating the surrogate", 0, None)
+    science = _science(ledger)
+    # Where a System asks another question, such as a distribution, the lowest structures do not answer it.
+    title = "The lowest found" if any(section.leads for section in science) else "The answer"
     sections = [
-        PageSection(
-            "The answer",
-            [*_answer(summary, findings, ledger.campaign.config.search.tolerance_eV), *_refinements(listed)],
-        ),
-        PageSection("Best structures", _structures(ledger, summary, findings)),
+        PageSection(title, answer_blocks(ledger, summary)),
+        PageSection("Best structures", structure_blocks(ledger, summary)),
         *chemistry.sections(ledger),
-        *_science(ledger),
+        *science,
+        PageSection("Checks of the winners", refinement_blocks(listed)),
         PageSection("Progress", progress_blocks(ledger, listed)),
         PageSection("Model quality", quality_blocks(ledger, findings)),
         PageSection("Failures and results left out", _left_out(ledger)),
-        PageSection("All results", _all_results(ledger, listed, summary.caveat)),
+        PageSection("All results", _all_results(ledger, listed, summary)),
         PageSection("Methods", _methods(ledger, summary)),
     ]
     progress("Drawing the figures", 0, None)
@@ -78,88 +76,6 @@ def write_ledger_report(
 def _science(ledger: Ledger) -> Sequence[PageSection]:
     figures = KINDS[ledger.campaign.config.system.kind].part("figures")
     return figures.sections(ledger) if figures else []
-
-
-def _answer(summary: CampaignStatus, findings: Findings, tolerance_eV: float) -> list[Block]:
-    def of(spent: str, limit: float | None) -> str:
-        return spent if limit is None else f"{spent} of {limit:,g}"
-
-    settled = sum(group.state is State.SETTLED for group in summary.groups)
-    facts = {
-        "Groups settled": of(str(settled), len(summary.groups)),
-        "Calculations": of(f"{summary.spent.calculations:,}", summary.budget["calculations"]),
-        "Core-hours": of(f"{summary.spent.core_hours:,.2f}", summary.budget["core_hours"]),
-        **({} if summary.spent.force_calls is None else {"Force calls": f"{summary.spent.force_calls:,}"}),
-        "In flight": f"{summary.running:,}",
-        "Failed": f"{summary.failed:,}",
-    }
-    left, begun = len(summary.groups) - settled, summary.begun()
-    sentences = [
-        f"Groups not settled: {left:,}." if left else "",
-        f"{waiting:,} have no result yet." if (waiting := len(summary.groups) - len(begun)) else "",
-        str(summary.outlook or ""),
-        summary.stop,
-    ]
-    notes = list(summary.notes[:_MOST_NOTES])
-    if more := len(summary.notes) - len(notes):
-        notes.append(f"`catsieve status` lists {more} more remarks.")
-    return [
-        Facts(facts),
-        Text(" ".join(filter(None, sentences))),
-        *(Text(note, warning=True) for note in notes),
-        *([_best_of_each(begun, findings, tolerance_eV)] if begun else []),
-    ]
-
-
-def _best_of_each(groups: Sequence[GroupStatus], findings: Findings, tolerance_eV: float) -> Grid:
-    gaps_eV = {
-        group: findings.energy_eV(keys[1]) - findings.energy_eV(keys[0])
-        for group, keys in findings.ranked().items()
-        if len(keys) > 1
-    }
-    columns: dict[str, Sequence[object]] = {
-        "Group": [one.group for one in groups],
-        "State": [str(one.state) for one in groups],
-        "Energy, eV": [one.energy_eV for one in groups],
-        "Adsorption, eV": [one.answer_text() if one.adsorption_sigma_eV else one.adsorption_eV for one in groups],
-        "P(minimum)": [one.probability for one in groups],
-        "Best structure": [one.key for one in groups],
-        "In words": [one.description or None for one in groups],
-        "Known": [one.labels for one in groups],
-        "Next known, eV higher": [gaps_eV.get(one.group) for one in groups],
-    }
-    for optional in ("Adsorption, eV", "In words"):
-        if all(cell is None for cell in columns[optional]):
-            del columns[optional]
-    caption = (
-        f"P is the surrogate's probability that no structure of the group lies more than {tolerance_eV:g} eV lower. "
-        "Known is how many of its structures have an energy."
-    )
-    return Grid(list(columns), list(zip(*columns.values(), strict=True)), caption)
-
-
-def _refinements(listed: Sequence[Row]) -> list[Block]:
-    table = [
-        (row.asked, row.variant, row.energy_eV, row.key or row.verdict or row.status, row.method, row.source)
-        for row in listed
-        if row.role == "refine" and row.status not in ("continued", "interrupted", "released")
-    ]
-    caption = "Further calculations on the winners. Those under another Method do not change the ranking above."
-    return [Grid(["Structure", "Check", "Energy, eV", "Ended as", "Method", "Source"], table, caption)] if table else []
-
-
-def _structures(ledger: Ledger, summary: CampaignStatus, findings: Findings) -> list[Block]:
-    models = []
-    for group in summary.groups:
-        if group.key:
-            seen, title = findings.labels[group.key], f"{group.key}, {group.energy_eV:.3f} eV"
-            title += f": {group.description}" if group.description else ""
-            title += "" if group.state is State.SETTLED else f" ({group.state})"
-            if (structure := seen.result.structure) is None:
-                structure = ledger.campaign.system.recipe(Job(group.key)).structure
-                title += " (as built: its energy came from a table)"
-            models.append(model(group.group, title, structure, seen.outcome.marked if seen.outcome else ()))
-    return [Viewer(models, "Drag to turn; Ctrl and the wheel, or a pinch, to zoom.")] if models else []
 
 
 def _left_out(ledger: Ledger) -> list[Block]:
@@ -176,17 +92,29 @@ def _left_out(ledger: Ledger) -> list[Block]:
     return [Grid(["Cause", "Results", "Core-hours", "The latest"], table, digits=2)]
 
 
-def _all_results(ledger: Ledger, listed: Sequence[Row], caveat: str) -> list[Block]:
+def _all_results(ledger: Ledger, listed: Sequence[Row], summary: CampaignStatus) -> list[Block]:
     objections = {one.entry.result.id: one.reason for one in ledger.objections()}
-    columns = ["Structure", "Group", "Energy, eV", "Above best, eV", "Outcome", "Method", "Source", "Result"]
+    quantities = {group.quantity for group in summary.groups} & {"adsorption", "formation"}
+    quantity = " or ".join(sorted(quantities)) or "adsorption"
+    columns = [
+        "Group",
+        "Structure",
+        f"{quantity.capitalize()} energy, eV",
+        "Above best, eV",
+        "Total energy, eV",
+        "Outcome",
+    ]
+    columns += ["Key", "Method", "Source", "Result"]
     table = [
         (
-            row.key or row.asked or row.formula,
-            row.group,
-            row.energy_eV,
+            formula(row.group or ""),
+            formula(row.description or row.formula or ""),
+            row.adsorption_eV,
             row.above_best_eV,
+            row.energy_eV,
             objections.get(row.result) or row.not_a_label or row.verdict,
-            row.method if row.caveat in ("", caveat) else f"{row.method} ({row.caveat})",
+            row.key or row.asked,
+            row.method if row.caveat in ("", summary.caveat) else f"{row.method} ({row.caveat})",
             row.source,
             row.result,
         )

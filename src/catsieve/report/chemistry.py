@@ -13,6 +13,9 @@ from catsieve.errors import InputError
 from catsieve.report import chemistry_plots as plots
 from catsieve.report.blocks import Block, Grid, PageSection, Text
 from catsieve.report.page import write_page
+from catsieve.report.style import formula
+from catsieve.search.answers import answers
+from catsieve.search.distribution import asks_distribution
 
 MOST_DIAGRAMS = 30  # the table holds every composition
 MOST_NAMED = 20
@@ -40,28 +43,37 @@ def write_figures(path: Path, found: Paths | Mixing) -> None:
 
 
 def _adsorption_section(ledger: Ledger) -> PageSection:
-    energies, ranked = adsorptions(ledger), ledger.findings().ranked()
-    winners = {group: ranked[group][0] for group in ledger.campaign.system.groups() if group in ranked}
-    found = {group: adsorption for group, key in winners.items() if (adsorption := energies.of(key))}
-    rows = [
-        (
-            group,
-            one.energy_eV,
-            one.sigma_eV,
-            energies.search_sigma_eV(winners[group]),
-            one.free_energy_eV,
-            one.reaction,
-            ", ".join(f"{key} = {result}" for key, result in one.references.items()),
-        )
-        for group, one in found.items()
-        if one.energy_eV is not None
-    ]
-    columns = ["Group", "ΔE, eV", "± if the host is predicted", "± until settled", "ΔG, eV", "Reaction", "References"]
-    caption = "Of each group's best structure, against its own bare host. A negative energy binds."
-    missing = list(dict.fromkeys(text for one in found.values() for text in one.missing))
-    return PageSection(
-        "Adsorption energies", [*_remarks(missing, ()), *([Grid(columns, rows, caption)] if rows else [])]
-    )
+    system, energies = ledger.campaign.system, adsorptions(ledger)
+    points, missing = [], []
+    for group, answer in answers(ledger).items():
+        if not (answer.key and (one := energies.of(answer.key)) and (makeup := system.makeup(answer.key))):
+            continue
+        missing += one.missing
+        if one.energy_eV is not None:
+            point = {
+                "group": group,
+                "adsorption_eV": one.energy_eV,
+                "host_sigma_eV": one.sigma_eV,
+                "search_sigma_eV": energies.search_sigma_eV(answer.key),
+                "free_energy_eV": one.free_energy_eV,
+                "reaction": one.reaction,
+                "references": ", ".join(f"{key} = {result}" for key, result in one.references.items()),
+                "adsorbate": makeup.adsorbate,
+                "final": answer.settled and one.sigma_eV is None,
+                "description": system.description(answer.key),
+                "key": answer.key,
+                "result": ledger.findings().labels[answer.key].result.id,
+            }
+            points.append(point)
+    blocks = _remarks(list(dict.fromkeys(missing)), ())
+    if points and not asks_distribution(system):
+        blocks.append(plots.adsorption(points))
+    if points:
+        columns = ["Group", "ΔE, eV", "± if the host is predicted", "± until settled", "ΔG, eV", "Reaction"]
+        rows = [list(point.values())[: len(columns) + 1] for point in points]
+        caption = "Of each group's best structure, against its own bare host. A negative energy binds."
+        blocks.append(Grid([*columns, "References"], rows, caption))
+    return PageSection("Adsorption energies", blocks)
 
 
 def path_section(found: Paths) -> PageSection:
@@ -73,7 +85,7 @@ def path_section(found: Paths) -> PageSection:
         blocks.append(plots.limiting_potentials(found))
     rows = [
         (
-            one.composition,
+            formula(one.composition),
             profile.path,
             profile.limiting_potential_V,
             profile.limiting_sigma_V,
@@ -86,7 +98,9 @@ def path_section(found: Paths) -> PageSection:
     ]
     columns = ["Composition", "Path", "Limiting potential, V", "±", "Limiting step", "Largest step without e⁻, eV"]
     caption = f"Against RHE, from {found.quantity}. Barriers are left out. Only paths with the same feed are rivals."
-    blocks.append(Grid([*columns, "", "Arrangement"], rows, caption) if rows else Text("Nothing is calculated yet."))
+    blocks.append(
+        Grid([*columns, "Remarks", "Arrangement"], rows, caption) if rows else Text("Nothing is calculated yet.")
+    )
     if totals := found.totals():
         gases = ", ".join(f"{key} = {result}" for key, result in found.gases.items())
         columns = ["Path", "Overall", f"{found.quantity} at 0 V, eV", "Experimental ΔG, eV"]
@@ -104,8 +118,8 @@ def path_section(found: Paths) -> PageSection:
 def mixing_section(found: Mixing) -> PageSection:
     rows = [
         (
-            point.composition,
-            point.adsorbate or "bare",
+            formula(point.composition),
+            formula(point.adsorbate) or "bare",
             point.mixing_eV_per_atom,
             point.sigma_eV_per_atom,
             point.above_hull_eV_per_atom,

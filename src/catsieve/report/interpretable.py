@@ -10,6 +10,7 @@ from catsieve.formulas.interpretable.protocol import FOREST, NET, Analysis, Sele
 from catsieve.formulas.symbolic.summary import Equation
 from catsieve.report import model_plots
 from catsieve.report.blocks import Block, Grid, PageSection, Plot, Text
+from catsieve.report.style import GREY, legend, plain_log, series
 
 
 def score_grid(analysis: Analysis, group: str | None) -> Grid:
@@ -64,11 +65,14 @@ def equation_section(found: Equation, target: str, notes: Sequence[str] = ()) ->
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        for values, label in zip(errors.values(), ("All rows", "Held-out rows"), strict=True):
-            axes.plot(sizes, values, marker="o", markersize=4, label=label)
-        axes.axvline(found.complexity, color="0.5", linewidth=0.8)
+        for index, (values, label) in enumerate(zip(errors.values(), ("All rows", "Held-out rows"), strict=True)):
+            axes.plot(sizes, values, label=label, **series(index))
+        axes.axvline(found.complexity, color=GREY, linewidth=0.8)
         axes.set(xlabel="Nodes in the formula", ylabel=f"RMSE of {target}", yscale=scale)
-        axes.legend()
+        axes.locator_params("x", integer=True)
+        if scale == "log":
+            plain_log(axes.yaxis)
+        legend(figure)
 
     caption = "Error against complexity. The line marks the shortest description."
     return PageSection(
@@ -143,10 +147,11 @@ def _selection_plot(selection: Selection, quantity: str, group: str | None) -> P
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        for values, label in zip(curves.values(), ("Five folds", f"Each {group} left out"), strict=False):
-            axes.plot(counts, values, marker="o", label=label)
-        axes.set(xlabel="Features selected", ylabel=f"Held-out RMSE of {quantity}", xticks=counts, ylim=(0, None))
-        axes.legend()
+        for index, values in enumerate(curves.values()):
+            axes.plot(counts, values, label=("Five folds", f"Each {group} left out")[index], **series(index))
+        axes.set(xlabel="Features selected", ylabel=f"Held-out RMSE of {quantity}", ylim=(0, None))
+        axes.locator_params("x", integer=True)
+        legend(figure)
 
     caption = "Sequential selection for the random forest. Each fold chose its features from its own training rows."
-    return Plot("feature-selection", caption, {"features": counts, **curves}, draw, (5.2, 3.6))
+    return Plot("feature-selection", caption, {"features": counts, **curves}, draw)

@@ -1,6 +1,7 @@
 """The page of `lab explain`, with the figures of Wang et al., Nat. Commun. 14, 5861 (2023)."""
 
-from dataclasses import astuple
+import re
+from dataclasses import astuple, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Patch, Rectangle
 from scipy.stats import rankdata
 
 from catsieve.lab.effects import FEWEST_CATALYSTS
@@ -20,18 +21,21 @@ from catsieve.lab.models import PaperForest
 from catsieve.lab.sheet import Sheet
 from catsieve.lab.suggest import Batch, paired_results
 from catsieve.report import model_plots
-from catsieve.report.blocks import Block, Grid, PageSection, Plot, Text
+from catsieve.report.blocks import Block, Facts, Grid, PageSection, Plot, Text
 from catsieve.report.page import write_page
+from catsieve.report.point_names import error_bars, name_points
+from catsieve.report.style import BLUE, COLUMN_IN, GREY, PAGE_IN, SMALL_PT, VERMILION, bars_size_in, legend, letter
 
 _MOST_FEATURES = 12
 _MOST_PROBLEMS = 100
 _MOST_EFFECTS = 25
 _MOST_NOTE_LENGTH = 200
-_UP, _DOWN = "#c8402f", "#2f6db5"
 
 
 def write_explanation(path: Path | str, found: Explanation) -> None:
     """Write one page that needs no network, and in a folder beside it each figure with its numbers."""
+    dependence = {_in_words(name): curve for name, curve in found.dependence.items()}
+    found = replace(found, names=[_in_words(name) for name in found.names], dependence=dependence)
     sheet, held = found.sheet, found.held_out
     reading: list[Block] = [Text(line) for line in sheet.describe()]
     reading += [Text(f"Left out: {problem.message}", warning=True) for problem in sheet.problems[:_MOST_PROBLEMS]]
@@ -82,22 +86,24 @@ def write_trade_off(path: Path | str, batch: Batch) -> None:
     def plot(x: int, y: int) -> Plot:
         def draw(figure: Figure) -> None:
             axes = figure.subplots()
-            axes.scatter(results[~front, x], results[~front, y], s=14, color="0.65", linewidths=0, label="Measured")
-            axes.scatter(results[front, x], results[front, y], s=30, color=_DOWN, label="Measured, on the front")
+            axes.scatter(results[~front, x], results[~front, y], s=9, color=GREY, linewidths=0, label="Measured")
+            axes.scatter(results[front, x], results[front, y], s=18, marker="s", color=BLUE, label="On the front")
             (across, across_sigma), (up, up_sigma) = suggested[:, x].T, suggested[:, y].T
-            axes.errorbar(across, up, up_sigma, across_sigma, "^", color=_UP, elinewidth=0.6, label="Suggested, ± σ")
-            for number, point in enumerate(zip(across, up, strict=True), 1):
-                axes.annotate(str(number), point, (4, 4), textcoords="offset points", fontsize=8, color=_UP)
+            axes.errorbar(
+                across, up, up_sigma, across_sigma, "^", color=VERMILION, elinewidth=0.4, label="Suggested, ± σ"
+            )
             ways = ["lower" if batch.objectives[at].minimise else "higher" for at in (x, y)]
             axes.set(xlabel=f"{names[x]} ({ways[0]} is better)", ylabel=f"{names[y]} ({ways[1]} is better)")
-            figure.legend(loc="outside upper center", ncols=3)
+            legend(figure)
+            points = [(*point, str(number)) for number, point in enumerate(zip(across, up, strict=True), 1)]
+            name_points(axes, points, error_bars(across, up, across_sigma, up_sigma), fontweight="bold")
 
         data: dict[str, Any] = {"kind": [*np.where(front, "front", "measured"), *["suggested"] * len(suggested)]}
         for at in (x, y):
             data[names[at]] = np.append(results[:, at], suggested[:, at, 0])
             data[f"sigma of {names[at]}"] = np.append(np.full(len(results), np.nan), suggested[:, at, 1])
         caption = "No measured catalyst beats one on the front in every target."
-        return Plot(f"trade-off-{x + 1}-{y + 1}", caption, data, draw, (6.4, 4.8))
+        return Plot(f"trade-off-{x + 1}-{y + 1}", caption, data, draw, (COLUMN_IN, 3.2))
 
     rows = [[at + 1, one.label, *suggested[at, :, 0]] for at, one in enumerate(batch.suggestions)]
     plots = [plot(*pair) for pair in combinations(range(len(names)), 2)]
@@ -114,31 +120,44 @@ def _write(path: Path, sheet: Sheet, sections: list[PageSection]) -> None:
     write_page(path, title, sections, figures=figures_beside(path), caveat=notes)
 
 
+def _in_words(feature: str) -> str:
+    """A built-in descriptor loses its unit, which its weighted sum does not have. Users' names stay as they are."""
+    if feature not in built_in().columns:
+        return feature
+    return re.sub(r"_(K|kJ_mol|g_cm3|A|eV|muB)$", "", feature).replace("_", " ")
+
+
 def _effects(found: Explanation) -> list[Block]:
     effects, target = found.effects, found.sheet.target
     shown = [effect for effect in effects if effect.catalysts >= FEWEST_CATALYSTS]
     shown = [effect for effect in shown if effect in sorted(shown, key=lambda one: -abs(one.change))[:_MOST_EFFECTS]]
-    colours = [{"helps": _DOWN, "harms": _UP}.get(effect.verdict, "0.65") for effect in shown]
+    colour_of = {"helps": BLUE, "harms": VERMILION}
+    colours = [colour_of.get(effect.verdict, GREY) for effect in shown]
+    named = {verdict: ", ".join(one.element for one in effects if one.verdict == verdict) for verdict in colour_of}
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         changes, errors = [effect.change for effect in shown], [effect.sigma for effect in shown]
-        axes.barh([effect.element for effect in shown], changes, xerr=errors, color=colours)
+        axes.barh(
+            [effect.element for effect in shown], changes, xerr=errors, color=colours, error_kw={"linewidth": 0.7}
+        )
         axes.axvline(0, color="0.3", linewidth=0.8)
         axes.invert_yaxis()
         axes.set(xlabel=f"Change of {target}")
+        legend(figure, [Patch(color=colour, label=name) for name, colour in (colour_of | {"unclear": GREY}).items()])
 
     columns = ["Element", "Compared", "Catalysts", f"Change of {target}", "±", "P(helps)", "Verdict"]
     rows = [list(astuple(effect)) for effect in effects]
     data = {name: [getattr(effect, name) for effect in effects] for name in vars(effects[0])}
-    caption = "The predicted change, with its standard error. Blue helps, red harms, and grey is unclear."
+    caption = "The predicted change, with its standard error."
     return [
+        Facts({verdict.capitalize(): elements or "none clearly" for verdict, elements in named.items()}),
         Text(
             "Each element is judged in the measured catalysts that hold it, by what the model predicts when it is "
             "taken out. Elements that were only ever used together cannot be told apart."
         ),
-        Plot("effects", caption, data, draw, (6.4, 1.0 + 0.25 * len(shown))),
-        Grid(columns, rows),
+        Plot("effects", caption, data, draw, bars_size_in([effect.element for effect in shown], target)),
+        Grid(columns, rows, cards=True),
     ]
 
 
@@ -151,21 +170,24 @@ def _history(found: Explanation) -> Plot:
     else:
         first = rounds == np.nanmin(rounds)
     novel = (sheet.amounts[:, ~sheet.amounts[first].any(axis=0)] > 0).any(axis=1)
-    order = np.argsort(rounds, kind="stable")
+    order = np.lexsort((sheet.y if found.minimise else -sheet.y, rounds))
     record = (np.minimum if found.minimise else np.maximum).accumulate(sheet.y[order])
     start = "the first iteration" if axis == "Iteration" else "the first fifth of the sheet"
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        style: dict[str, Any] = {"s": 16, "linewidths": 0, "rasterized": len(rounds) > model_plots.MANY_POINTS}
+        style: dict[str, Any] = {"s": 10, "linewidths": 0, "rasterized": len(rounds) > model_plots.MANY_POINTS}
         axes.scatter(rounds[~novel], sheet.y[~novel], color="0.6", label=f"Only elements of {start}", **style)
-        axes.scatter(rounds[novel], sheet.y[novel], color=_UP, marker="^", label="With an element unseen then", **style)
-        axes.step(rounds[order], record, where="post", color=_DOWN, label="Best so far")
+        axes.scatter(
+            rounds[novel], sheet.y[novel], color=VERMILION, marker="^", label="With an element unseen then", **style
+        )
+        axes.step(rounds[order], record, where="post", color=BLUE, label="Best so far", zorder=0)
         axes.set(xlabel=axis, ylabel=sheet.target)
-        figure.legend(loc="outside upper center", ncols=3)
+        axes.locator_params("x", integer=True)
+        legend(figure)
 
     data = {axis.lower(): rounds, "measured": sheet.y, "unseen_element": novel}
-    return Plot("history", f"Every result, and the best so far, by {axis.lower()}.", data, draw, (7.2, 4.0))
+    return Plot("history", f"Every result, and the best so far, by {axis.lower()}.", data, draw, (COLUMN_IN, 3.0))
 
 
 def _periodic_table(found: Explanation) -> Plot:
@@ -184,12 +206,12 @@ def _periodic_table(found: Explanation) -> Plot:
             colour = colormaps["Blues"](level) if count else "0.96"
             axes.add_patch(Rectangle((x - 0.47, y - 0.47), 0.94, 0.94, color=colour, linewidth=0))
             ink = "white" if level > 0.6 else "black" if count else "0.6"
-            axes.text(x, y, f"{symbol}\n{count or ''}", ha="center", va="center", fontsize=7.5, color=ink)
+            axes.text(x, y, f"{symbol}\n{count or ''}", ha="center", va="center", fontsize=SMALL_PT, color=ink)
         axes.set(xlim=(0.4, 18.6), ylim=(10, 0.4), aspect="equal")
         axes.axis("off")
 
     caption = "How many measured compositions hold each element."
-    return Plot("elements", caption, {"element": SYMBOLS, "compositions": counts}, draw, (8.0, 4.4))
+    return Plot("elements", caption, {"element": SYMBOLS, "compositions": counts}, draw, (PAGE_IN, 3.8))
 
 
 def _radar(found: Explanation) -> Plot:
@@ -197,7 +219,7 @@ def _radar(found: Explanation) -> Plot:
     sheet, chemistry = found.sheet, found.model.chemistry
     sums = chemistry.moles(sheet.X) @ chemistry.descriptors.values
     shares = (rankdata(sums, axis=0) / len(sums))[:, :_MOST_FEATURES]
-    names = chemistry.descriptors.names[:_MOST_FEATURES]
+    names = [_in_words(name) for name in chemistry.descriptors.names[:_MOST_FEATURES]]
     shown = {int(row): f"Rank {rank}" for rank, row in enumerate(found.ranking[:3], 1)}
     if found.rounds is not None:
         stages = np.nanquantile(found.rounds, [0, 0.25, 0.5, 0.75, 1], method="nearest")
@@ -209,15 +231,18 @@ def _radar(found: Explanation) -> Plot:
     def draw(figure: Figure) -> None:
         for place, (row, title) in enumerate(shown.items(), 1):
             axes = figure.add_subplot(lines, min(len(shown), 2), place, projection="polar")
-            axes.fill(angles, np.append(shares[row], shares[row, 0]), alpha=0.4, facecolor=_DOWN, edgecolor=_DOWN)
-            axes.set_xticks(angles[:-1], names, fontsize=7)
+            axes.fill(angles, np.append(shares[row], shares[row, 0]), alpha=0.4, facecolor=BLUE, edgecolor=BLUE)
+            axes.set_xticks(angles[:-1], names, fontsize=SMALL_PT)
+            axes.tick_params(axis="x", pad=-1)
+            for label, side in zip(axes.get_xticklabels(), np.sign(np.cos(angles).round(3)).astype(int), strict=False):
+                label.set_horizontalalignment(("center", "left", "right")[side])
             axes.set(ylim=(0, 1), yticks=[0.5], yticklabels=[])
             axes.spines["polar"].set_color("0.8")
-            axes.set_title(f"{title}: {sheet.y[row]:g}\n{sheet.label(sheet.measured[row])}", fontsize=8)
+            axes.set_title(f"{title}: {sheet.y[row]:g}\n{sheet.label(sheet.measured[row])}", fontweight="bold")
 
     data = {"descriptor": names, **{title: shares[row] for row, title in shown.items()}}
     caption = "Descriptor sums of the best catalysts, as ranks among all measured rows; the inner ring is the median."
-    return Plot("radar", caption, data, draw, (8.0, 3.0 * lines))
+    return Plot("radar", caption, data, draw, (PAGE_IN, 2.6 * lines))
 
 
 def _dependence(found: Explanation) -> Plot:
@@ -230,7 +255,7 @@ def _dependence(found: Explanation) -> Plot:
             axes.set(xlabel=name)
         for axes in panels[len(curves) :]:
             axes.remove()
-        figure.supylabel(found.sheet.target, fontsize=9)
+        figure.supylabel(found.sheet.target)
 
     data = {
         "feature": [name for name, (values, _) in curves.items() for _ in values],
@@ -238,7 +263,11 @@ def _dependence(found: Explanation) -> Plot:
         "predicted": np.concatenate([means for _, means in curves.values()]),
     }
     return Plot(
-        "dependence", "Partial dependence: the mean prediction as one feature is swept.", data, draw, (7.6, 4.2)
+        "dependence",
+        "Partial dependence: the mean prediction as one feature, or its sum, is swept.",
+        data,
+        draw,
+        (PAGE_IN, 3.6),
     )
 
 
@@ -250,7 +279,7 @@ def _shap_summary(found: Explanation, shap: Shap) -> Plot:
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         heights = np.arange(len(order)) + jitter[:, None]
-        points = axes.scatter(shap.values[:, order], heights, 7, ranks[:, order], cmap="coolwarm", rasterized=True)
+        points = axes.scatter(shap.values[:, order], heights, 10, ranks[:, order], cmap="viridis", linewidths=0)
         axes.axvline(0, color="0.5", linewidth=0.8)
         axes.set_yticks(range(len(order)), [found.names[i] for i in order])
         axes.set(xlabel=f"SHAP value: change of {found.sheet.target}")
@@ -258,7 +287,7 @@ def _shap_summary(found: Explanation, shap: Shap) -> Plot:
 
     caption = f"SHAP summary of {len(found.rows)} measured rows; the base value is {shap.base:.3g}."
     data = {found.names[i]: shap.values[:, i] for i in order[::-1]}
-    return Plot("shap-summary", caption, data, draw, (7.2, 1.4 + 0.35 * len(order)))
+    return Plot("shap-summary", caption, data, draw, (PAGE_IN, 0.7 + 0.24 * len(order)))
 
 
 def _waterfall(found: Explanation, shap: Shap, place: int) -> Plot:
@@ -273,9 +302,9 @@ def _waterfall(found: Explanation, shap: Shap, place: int) -> Plot:
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        colours = [_UP if step > 0 else _DOWN for step in steps]
+        colours = [VERMILION if step > 0 else BLUE for step in steps]
         bars = axes.barh(range(len(steps)), steps, left=ends - steps, color=colours, tick_label=names)
-        axes.bar_label(bars, [f"{step:+.2g}" for step in steps], padding=2, fontsize=8)
+        axes.bar_label(bars, [f"{step:+.2g}".replace("-", "−") for step in steps], padding=2, fontsize=SMALL_PT)
         axes.axvline(shap.base, color="0.5", linewidth=0.8)
         axes.use_sticky_edges = False
         axes.set(xlabel=found.sheet.target, xmargin=0.12)
@@ -285,7 +314,7 @@ def _waterfall(found: Explanation, shap: Shap, place: int) -> Plot:
         f"from the base value {shap.base:.3g} to the fitted {ends[-1]:.3g}."
     )
     data = {"feature": names, "shap": steps}
-    return Plot(f"shap-waterfall-{place + 1}", caption, data, draw, (6.4, 1.0 + 0.25 * len(steps)))
+    return Plot(f"shap-waterfall-{place + 1}", caption, data, draw, bars_size_in(names, found.sheet.target))
 
 
 def _groups(found: Explanation) -> list[Block]:
@@ -297,15 +326,19 @@ def _groups(found: Explanation) -> list[Block]:
     data = {name: [getattr(g, name) for g in batch.groupings] for name in ("groups", "inertia", "silhouette")}
 
     def draw(figure: Figure) -> None:
-        for axes, name in zip(figure.subplots(1, 2), ("inertia", "silhouette"), strict=True):
+        panels = figure.subplots(2, sharex=True)
+        for axes, name in zip(panels, ("inertia", "silhouette"), strict=True):
             axes.plot(data["groups"], data[name], marker="o")
-            axes.set(xlabel="k-means groups", ylabel=name.capitalize())
+            axes.set(ylabel=name.capitalize())
+        panels[-1].set(xlabel="k-means groups")
+        letter(panels)
+        figure.align_ylabels()
 
     return [
         Text(
             f"The paper's way to a batch: Extra-Trees ranks the space ({batch.grid.describe(found.sheet.measure)}), "
             "k-means groups the top, and each group offers its best. For the batch to make, run `lab suggest`."
         ),
-        Plot("groups", "The elbow and the silhouette, to check the number of groups.", data, draw, (7.2, 3.0)),
+        Plot("groups", "The elbow and the silhouette, to check the number of groups.", data, draw, (COLUMN_IN, 3.0)),
         Grid(columns, rows, "The best of the leading groups"),
     ]

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from catsieve.learn.validation import Z90, Scores
 from catsieve.report.blocks import Plot
+from catsieve.report.style import COLUMN_IN, GREY, bars_size_in, legend, series
 
 # Past this, points are drawn as an image and without bars, which keeps a page small.
 MANY_POINTS = 1000
@@ -33,15 +34,18 @@ def parity(
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         ends = [min(y.min(), mean.min()), max(y.max(), mean.max())]
-        axes.plot(ends, ends, color="0.5", linewidth=0.8)
+        axes.plot(ends, ends, color=GREY, linewidth=0.8)
         if bars is not None:
             axes.vlines(y, mean - bars, mean + bars, color="0.85", linewidth=0.6, zorder=1)
-        axes.scatter(y, mean, s=4 if many else 12, linewidths=0, rasterized=many, zorder=3)
+        axes.scatter(y, mean, s=3 if many else 9, linewidths=0, rasterized=many, zorder=3)
         axes.set(xlabel=f"{observed} {quantity}", ylabel=f"Predicted {quantity}")
+        limits = min(axes.get_xlim() + axes.get_ylim()), max(axes.get_xlim() + axes.get_ylim())
+        axes.set(xlim=limits, ylim=limits)
+        axes.locator_params(nbins=6 if np.abs(limits).max() < 100 else 3)  # total energies are long numbers
 
     caption = f"Each of {len(y):,} points predicted by a model that had not seen it: "
     caption += f"MAE {scores.mae:.3g}, RMSE {scores.rmse:.3g}, R² {scores.r2:.3f}."
-    return Plot(name, caption + ("" if bars is None else " Bars are 90% intervals."), data, draw, (4.8, 4.4))
+    return Plot(name, caption + ("" if bars is None else " Bars are 90% intervals."), data, draw, (COLUMN_IN, 3.15))
 
 
 def calibration(y: np.ndarray, mean: np.ndarray, sigma: np.ndarray, name: str = "calibration") -> Plot:
@@ -51,13 +55,13 @@ def calibration(y: np.ndarray, mean: np.ndarray, sigma: np.ndarray, name: str = 
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        axes.plot([0, 1], [0, 1], color="0.5", linewidth=0.8)
+        axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
         axes.plot(stated, found, marker="o", markersize=3)
         axes.set(xlabel="Stated probability of the interval", ylabel="Share of held-out points inside")
 
     caption = f"90% intervals hold {Scores.of(y, mean, sigma).coverage90:.0%} of held-out points. "
     caption += "Below the diagonal the model is too sure of itself."
-    return Plot(name, caption, {"stated": stated, "found": found}, draw, (4.4, 4.0))
+    return Plot(name, caption, {"stated": stated, "found": found}, draw, (COLUMN_IN, 3.15))
 
 
 def importance(
@@ -66,14 +70,15 @@ def importance(
     """Bars for the `most` features of the largest size. `measure` labels the axis."""
     order = np.argsort(-np.abs(values), kind="stable")
     shown = order[:most][::-1]
+    labels = [names[i] for i in shown]
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        axes.barh(range(len(shown)), values[shown], tick_label=[names[i] for i in shown])
-        axes.set(xlabel=measure)
+        axes.barh(range(len(shown)), values[shown], tick_label=labels)
+        axes.set(xlabel=measure, ymargin=0.01)
 
     data = {"feature": [names[i] for i in order], "importance": values[order]}
-    return Plot(name, caption, data, draw, (6.4, 1.0 + 0.22 * len(shown)))
+    return Plot(name, caption, data, draw, bars_size_in(labels, measure))
 
 
 def learning_curve(curve: Sequence[tuple[int, Scores]], quantity: str, name: str = "learning-curve") -> Plot:
@@ -83,10 +88,10 @@ def learning_curve(curve: Sequence[tuple[int, Scores]], quantity: str, name: str
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        for kind, values in errors.items():
-            axes.plot(rows, values, marker="o", label=kind.upper())
+        for index, (kind, values) in enumerate(errors.items()):
+            axes.plot(rows, values, label=kind.upper(), **series(index))
         axes.set(xlabel="Training rows", ylabel=f"Held-out error of {quantity}", ylim=(0, None))
-        axes.legend()
+        legend(figure)
 
     caption = "Held-out error as the training set grows. While it still falls, more data will help."
-    return Plot(name, caption, {"training_rows": rows, **errors}, draw, (5.2, 3.6))
+    return Plot(name, caption, {"training_rows": rows, **errors}, draw)

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from catsieve.commands.train import Validation
 from catsieve.report.blocks import Block, Grid, PageSection, Plot, Text
 from catsieve.report.model_plots import calibration, parity
+from catsieve.report.style import GREY, legend, plain_log
 from catsieve.search.replay import Replay
 
 
@@ -23,10 +24,12 @@ def against_random(replayed: Replay) -> Plot:
         axes = figure.subplots()
         solved = np.arange(1, len(random) + 1)
         axes.step([*ours, len(replayed.order)], [*solved[: len(ours)], len(ours)], where="post", label="Planner")
-        axes.step(random, solved, where="post", color="0.55", label="Random picks (median)")
+        axes.step(random, solved, where="post", color=GREY, linestyle="--", label="Random picks (median)")
         axes.axvline(max(len(replayed.order), 1), color="0.3", linestyle=":", label="Planner stopped")
-        axes.set(xscale="log", xlabel="Calculations", ylabel="Groups with their minimum found", ylim=(0, None))
-        axes.legend()
+        axes.set(xscale="log", xlabel="Calculations", ylabel="Minima found", ylim=(0, None))
+        axes.locator_params("y", integer=True)
+        plain_log(axes.xaxis)
+        legend(figure)
 
     return Plot("replay", " ".join(replayed.sentences()), data, draw)
 

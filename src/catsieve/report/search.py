@@ -1,6 +1,7 @@
 """The report's account of the search: how it got there, and how far its surrogate can be trusted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,6 +12,7 @@ from catsieve.learn.validation import Scores
 from catsieve.records import Findings
 from catsieve.report.blocks import Block, Grid, Plot, Text
 from catsieve.report.model_plots import calibration, parity
+from catsieve.report.style import COLUMN_IN, GREY, letter
 from catsieve.search.budget import is_calculation
 from catsieve.search.prior import load_prior
 from catsieve.search.surrogate import held_out
@@ -31,15 +33,16 @@ def progress_blocks(ledger: Ledger, listed: Sequence[Row]) -> list[Block]:
         counts.append(len(reached))
 
     def draw(figure: Figure) -> None:
-        left, right = figure.subplots(1, 2, sharex=True)
-        left.step([0, *calculations, spent[-1]], [0, *counts, counts[-1]], where="post")
-        left.axhline(len(groups), color="0.6", linewidth=0.8, linestyle="--")
-        left.set(
-            xlabel="Calculations spent", ylabel=f"Groups within {tolerance_eV:g} eV of today's best", ylim=(0, None)
-        )
-        left.yaxis.get_major_locator().set_params(integer=True)
-        right.scatter(calculations, above_eV, s=12, alpha=0.7, linewidths=0)
-        right.set(xlabel="Calculations spent", ylabel="Energy above the group's best, eV")
+        upper, lower = figure.subplots(2, sharex=True)
+        upper.step([0, *calculations, spent[-1]], [0, *counts, counts[-1]], where="post")
+        upper.axhline(len(groups), color=GREY, linewidth=0.8, linestyle="--")
+        upper.set(ylabel=f"Groups within\n{tolerance_eV:g} eV of their best", ylim=(0, None))
+        upper.locator_params(integer=True)
+        lower.scatter(calculations, above_eV, s=9, alpha=0.7, linewidths=0)
+        lower.set(xlabel="Calculations spent", ylabel="Energy above the\ngroup's best (eV)")
+        lower.set_ylim(np.array([-0.05, 1.05]) * max(tolerance_eV, *above_eV))
+        letter([upper, lower])
+        figure.align_ylabels()
 
     data = {
         "result": [row.result for _, row in labels],
@@ -49,7 +52,7 @@ def progress_blocks(ledger: Ledger, listed: Sequence[Row]) -> list[Block]:
         "groups_at_best": counts,
     }
     caption = "Progress, measured against the best known today, which need not be the minimum. Imports cost nothing."
-    return [Plot("progress", caption, data, draw, (9.0, 3.4))]
+    return [Plot("progress", caption, data, draw, (COLUMN_IN, 3.4))]
 
 
 def quality_blocks(ledger: Ledger, findings: Findings) -> list[Block]:
@@ -75,4 +78,12 @@ def quality_blocks(ledger: Ledger, findings: Findings) -> list[Block]:
         return [grid, intervals]
     results = [findings.labels[key].result.id for key in np.array(tested.keys)[tested.ranked]]
     true_eV, predicted_eV = tested.centred_eV(tested.true_eV), tested.centred_eV(tested.predicted_eV)
-    return [grid, parity(true_eV, predicted_eV, "energy less the group's mean, eV", results=results), intervals]
+    plot = parity(true_eV, predicted_eV, "relative energy (eV)", results=results)
+    caption = f"{len(true_eV):,} held-out results, each relative to the mean of its group."
+    verdict = f"Within a group the surrogate errs by {within_eV:.3f} eV, and no learning by {unlearned_eV:.3f} eV."
+    if unlearned_eV is not None and within_eV >= unlearned_eV:
+        verdict += (
+            " It cannot yet rank a family that it has not seen, so each P rests on that group's own results and on "
+            "the width of the intervals."
+        )
+    return [Text(verdict), grid, replace(plot, caption=caption), intervals]

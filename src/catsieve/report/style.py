@@ -13,7 +13,9 @@ from ase.data import atomic_numbers
 from cycler import cycler
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 # One column and two of an ACS journal, 85 and 178 mm.
 COLUMN_IN, PAGE_IN = 3.33, 7.0
@@ -58,10 +60,13 @@ def formula(text: str) -> str:
     """With the counts of each chemical formula lowered: Cu10Ni3 becomes Cu₁₀Ni₃, while slab2 and Pt-4O stay."""
 
     def lowered(word: re.Match[str]) -> str:
-        chemical = all(symbol in atomic_numbers for symbol in re.findall("[A-Z][a-z]?", word[0]))
-        return word[0].translate(_SUBSCRIPTS) if chemical else word[0]
+        parts = re.fullmatch(r"(\d*)((?:[A-Z][a-z]?\d*)+)", word[0])
+        if parts and all(symbol in atomic_numbers for symbol in re.findall("[A-Z][a-z]?", parts[2])):
+            return parts[1] + parts[2].translate(_SUBSCRIPTS)
+        return word[0]
 
-    return re.sub(r"(?<![A-Za-z_])(?:[A-Z][a-z]?\d*)+(?![\w.]\w|\w)", lowered, text)
+    # A word takes in a charge, as in Ce3+, or a fraction, as in Ce0.5, and is then no plain formula.
+    return re.sub(r"\w+(?:\+|\.\d+)?", lowered, text)
 
 
 def series(index: int) -> dict[str, Any]:
@@ -79,6 +84,21 @@ def legend(figure: Figure, handles: Sequence[Artist] | None = None, title: str |
         if columns == 1 or placed.get_window_extent().width < 0.98 * figure.bbox.width:
             return
         placed.remove()
+
+
+def bars_size_in(names: Sequence[str], measure: str) -> tuple[float, float]:
+    """The size of a figure of level bars, with those names beside them and `measure` beneath."""
+    letters = max(map(len, names), default=0) + max(len(measure), 20)
+    return COLUMN_IN if letters <= 50 else PAGE_IN, 0.9 + 0.16 * len(names)
+
+
+def plain_log(axis: Axis) -> None:
+    """Number a logarithmic axis as 1, 2, 5, 10: powers of ten would need the mathematics that is switched off."""
+    low, high = axis.get_view_interval()
+    steps = (1,) if high > 500 * low else (1, 2, 5) if high > 4 * low else range(1, 10)
+    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")
 
 
 def letter(panels: Sequence[Axes]) -> None:

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from catsieve.campaign.ledger import Ledger
 from catsieve.commands.distribution import Distributions, SiteDistribution, distributions_of
 from catsieve.records import Findings
-from catsieve.report.blocks import Grid, PageSection, Plot, Text
+from catsieve.report.blocks import Block, Grid, PageSection, Plot, Text
+from catsieve.report.style import BLUE, SKY, formula, legend
 from catsieve.search.distribution import asks_distribution
 
 MOST_PLOTS = 24
@@ -20,7 +21,8 @@ def sections(ledger: Ledger) -> list[PageSection]:
     found = distributions_of(ledger)
     plots = [_histogram(one, found.confidence) for one in found.groups if one.shares][:MOST_PLOTS]
     notes = [Text(note, warning=True) for note in found.notes]
-    return [PageSection("Adsorption energies of the random alloy", [distribution_table(found), *plots, *notes])]
+    blocks: list[Block] = [*notes, distribution_table(found), *plots]
+    return [PageSection("Adsorption energies of the random alloy", blocks, leads=True)]
 
 
 def distribution_table(found: Distributions) -> Grid:
@@ -36,7 +38,7 @@ def distribution_table(found: Distributions) -> Grid:
     columns = ["Group", "Sites on hosts", "Mean", "Standard deviation", "5%", "Median", "95%", "Known to"]
     reactions = "; ".join(dict.fromkeys(one.reaction for one in found.groups if one.reaction))
     caption = f"ΔE in eV over all sites, with {found.confidence:.0%} intervals. Method {found.method}. {reactions}"
-    return Grid(columns, rows, caption.strip())
+    return Grid(columns, rows, caption.strip(), cards=True)
 
 
 def _histogram(one: SiteDistribution, confidence: float) -> Plot:
@@ -45,15 +47,15 @@ def _histogram(one: SiteDistribution, confidence: float) -> Plot:
 
     def draw(figure: Figure) -> None:
         axes, middles_eV = figure.subplots(), (edges_eV[1:] + edges_eV[:-1]) / 2
-        axes.bar(
-            middles_eV, shares, np.diff(edges_eV), color="#9ecae1", edgecolor="white", label="all sites, estimated"
-        )
+        axes.bar(middles_eV, shares, np.diff(edges_eV), color=SKY, edgecolor="white", label="Estimated")
         bars = shares - lows, highs - shares
-        axes.errorbar(middles_eV, shares, bars, fmt="none", ecolor="#08519c", label=f"{confidence:.0%} interval")
+        axes.errorbar(
+            middles_eV, shares, bars, fmt="none", ecolor=BLUE, elinewidth=0.8, label=f"{confidence:.0%} interval"
+        )
         energies_eV = [site.adsorption_eV for site in one.calculated]
-        axes.plot(energies_eV, np.full(len(energies_eV), -0.04 * highs.max()), "k|", label="calculated sites")
-        axes.set(xlabel="Adsorption energy ΔE, eV", ylabel="Share of sites, %", title=one.group)
-        figure.legend(loc="outside lower center", ncols=3, frameon=False)
+        axes.plot(energies_eV, np.full(len(energies_eV), -0.04 * highs.max()), "k|", label="Calculated")
+        axes.set(xlabel="Adsorption energy ΔE (eV)", ylabel="Share of sites (%)")
+        legend(figure, title=formula(one.group))
 
     caption = f"{one.group}: {one.reaction}. `catsieve distribution --json` lists the {one.sites} calculated sites."
     data = {"from_eV": edges_eV[:-1], "to_eV": edges_eV[1:], "percent": shares, "low": lows, "high": highs}

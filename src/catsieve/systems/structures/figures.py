@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from catsieve.campaign.ledger import Ledger
-from catsieve.records import Findings
+from catsieve.records import Findings, Structure
 from catsieve.report.blocks import Block, Grid, PageSection
+from catsieve.report.structures import Highlights
 from catsieve.systems.structures.system import StructureSystem
 
 SAME_ENERGY_EV = 0.05
@@ -31,6 +34,14 @@ def sections(ledger: Ledger) -> list[PageSection]:
     caption = "An adsorbate that moved still counts. One that left, fell apart or rebuilt its host is not ranked."
     blocks: list[Block] = [Grid(columns, rows, caption)] if rows else []
     return [PageSection("Starts that changed", blocks)]
+
+
+def highlights(system: StructureSystem, key: str, structure: Structure) -> Highlights:
+    """The start says which atoms are adsorbed, even where the host holds their element."""
+    start = system.starts.get(key)
+    if start and len(start.adsorbed_atoms) and np.array_equal(start.structure.numbers, structure.numbers):
+        return Highlights(structure.positions_A[start.adsorbed_atoms[start.adsorbed.anchors()[0]]])
+    return Highlights()
 
 
 def ended_as_one(system: StructureSystem, findings: Findings) -> dict[str, list[int | None]]:
