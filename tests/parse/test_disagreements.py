@@ -50,11 +50,16 @@ def test_a_u_that_vasp_did_not_apply_is_none(tmp_path, shared):
     assert (run.ldau_U_by_element, run.hubbard_by_element, "disagree on U" in run.notes[0]) == ({}, {}, True)
 
 
-def test_a_stretch_that_was_written_twice_is_no_step(tmp_path, shared):
+@pytest.mark.parametrize(("first", "lines_before", "last"), [(0, 40, 0), (3, None, 3), (3, 40, 6), (27, None, 27)])
+def test_a_stretch_that_was_written_twice_is_no_step(tmp_path, shared, first, lines_before, last):
     shutil.copy(shared / FEO / "vasprun.xml", tmp_path)
     lines = (shared / FEO / "OUTCAR").read_bytes().splitlines(keepends=True)
-    at = next(index for index, line in enumerate(lines) if b"FREE ENERGIE" in line)
-    (tmp_path / "OUTCAR").write_bytes(b"".join(lines[: at + 7] + lines[at - 40 :]))
+    ends = [index for index, line in enumerate(lines) if b"FREE ENERGIE" in line]
+    again_from = ends[first] - lines_before if lines_before else ends[first - 1] + 7
+    (tmp_path / "OUTCAR").write_bytes(b"".join(lines[: ends[last] + 7] + lines[again_from:]))
+    whole = parse_run(shared / FEO / "OUTCAR", steps=True)
+    assert (parse_run(tmp_path / "OUTCAR", steps=True).steps.positions_A == whole.steps.positions_A).all()
     for path, n_files in ((tmp_path / "OUTCAR", 1), (tmp_path, 2)):
         run = parse_run(path)
         assert (run.n_ionic_steps, len(run.files), "repeats a stretch" in run.notes[0]) == (28, n_files, True)
+        assert (run.free_energy_eV, run.ionic_converged) == (pytest.approx(whole.free_energy_eV), whole.ionic_converged)

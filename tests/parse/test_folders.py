@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import tracemalloc
 
@@ -181,7 +182,9 @@ def test_only_titles_and_valences_leave_an_embedded_potcar(tmp_path, content, cl
 def test_memory_follows_the_arrays_and_not_the_file(tmp_path):
     data, complete = Made(counts=(16, 33), n_steps=2).outcar()
     padding = b"  band No.  band energies     occupation\n" * 200
-    fill(tmp_path, OUTCAR=data[: complete[0]] + (padding + data[complete[0] : complete[1]]) * 1999)
+    step = padding + data[complete[0] : complete[1]]
+    numbered = (re.sub(rb"Iteration +2", b"Iteration %4d" % number, step) for number in range(2, 2001))
+    fill(tmp_path, OUTCAR=data[: complete[0]] + b"".join(numbered))
     for steps, limit in ((False, 3e6), (True, 25e6)):
         tracemalloc.start()
         assert parse_run(tmp_path, steps).n_ionic_steps == 2000

@@ -20,7 +20,7 @@ _MOMENTS = b"magnetization (x)"
 _NOT_AMONG_EIGENVALUES = b"EFILShlfvz"
 _FOOTER = b"General timing and accounting"
 _ENERGIES = re.compile(rb".*\n.*\n.*TOTEN *=(.*)eV\s+.*sigma->0\) *=(.*)\n")
-_COUNTER = re.compile(rb"-- Iteration[ \d*]+\( *(\d+)\)")
+_COUNTER = re.compile(rb"-- Iteration([ \d*]+)\( *(\d+)\)")
 _CHANGE = re.compile(rb"energy-change.*:(.*)")
 _TOTAL_MOMENT = re.compile(rb"number of electron .*magnetization(.*)")
 _SECONDS = rb":.*:[ A-Za-z]+time([ \d.*]+)"
@@ -40,6 +40,7 @@ class _Pending:
     """The latest of each thing printed since the last SCF iteration began, or the last step ended."""
 
     iterations: int | None = None
+    ionic_number: bytes = b""
     changes: bytes = b""
     total_moment: bytes = b""
     verdict: bytes = b""
@@ -63,6 +64,7 @@ class _Scanner:
         self.n_atoms = reading.n_atoms
         self.axes = 3 if reading.tags["LNONCOLLINEAR"] else 1 if reading.tags.get("ISPIN") == 2 else 0
         self.rows: list[tuple[float, float, bool]] = []
+        self.numbers_of: dict[tuple[float, float, bool], set[bytes]] = {}
         self.total_moments: list[list[float]] = []
         self.cells = Stack(3, 6, every_step)
         self.forces = Stack(self.n_atoms, 6, every_step)
@@ -103,7 +105,7 @@ class _Scanner:
             self.untimed.clear()
         if iteration >= 0:
             counter = _COUNTER.match(text, iteration)
-            self.pending = _Pending(iterations=int(counter[1]) if counter else 0)
+            self.pending = _Pending(int(counter[2]), counter[1].strip()) if counter else _Pending(0)
             start = self.last_iteration = iteration
         pending = self.pending
         if pending.iterations is not None:
@@ -156,9 +158,7 @@ class _Scanner:
         if self.rows and self.reading.tags.get("IBRION") in (7, 8):
             return  # perturbation theory has one ground state; later energies are those of the response
         row = fortran.number(energies[1]), fortran.number(energies[2]), is_dft
-        # A file system can write a stretch twice. An energy that comes again without an SCF loop is no step.
-        lacks_loop = pending.iterations is None and self.last_dft and self.last_dft.iterations
-        if is_dft and lacks_loop and row == self.rows[-1]:
+        if is_dft and self._is_repeat(row, pending):
             self.reading.repeats_a_step = True
             return
         if is_dft and pending.forces is None:
@@ -170,6 +170,7 @@ class _Scanner:
                 pending.cell = fortran.lines_after(text, at, 1, 3)
         step = len(self.rows)
         self.rows.append(row)
+        self.numbers_of.setdefault(row, set()).add(pending.ionic_number)
         if self.axes:
             self.total_moments.append(fortran.row(pending.total_moment, self.axes))
         self.cells.add(step, pending.cell)
@@ -179,6 +180,14 @@ class _Scanner:
             self.last_dft = pending
         self.step_is_open = True
         self.reading.reached_accuracy = False
+
+    def _is_repeat(self, row: tuple[float, float, bool], pending: _Pending) -> bool:
+        """A file system can write a stretch twice. Its energies come again under their numbers, or with no loop."""
+        if row not in self.numbers_of:
+            return False
+        if pending.iterations is None:
+            return bool(self.last_dft and self.last_dft.iterations)
+        return pending.ionic_number.isdigit() and pending.ionic_number in self.numbers_of[row]
 
     def _add_moments(self, step: int, pending: _Pending) -> None:
         self.last_has_moments = bool(pending.moments)

@@ -57,13 +57,18 @@ def read_sources(path: Path, every_step: bool, progress: Progress, suffix: str |
         if path.is_dir():
             return _read_folder(path, every_step, progress, suffix)
         _must_hold_bytes(path)
-        name = name_of(path.name)
-        if name is None or name.kind not in OUTPUTS:
-            head = _head(path)
-            name = Name(next((kind for sign, kind in _SIGNATURES.items() if sign in head), "oszicar"), "")
+        name = output_name(path)
         return Sources({path: _read(Output(path, name), every_step, progress)}, suffix=name.suffix)
     except (InputError, OSError) as error:
         raise InputError(f"{path}: {_reason(error)}. Give a VASP run's folder or one of its outputs.") from error
+
+
+def output_name(path: Path) -> Name:
+    """Which kind of output a file is, by its name or else by its first bytes."""
+    if (name := name_of(path.name)) and name.kind in OUTPUTS:
+        return name
+    head = _head(path)
+    return Name(next((kind for sign, kind in _SIGNATURES.items() if sign in head), "oszicar"), "")
 
 
 def _read_folder(folder: Path, every_step: bool, progress: Progress, suffix: str | None) -> Sources:
