@@ -157,7 +157,7 @@ def test_without_a_name_a_method_is_what_the_file_records_and_never_the_campaign
         ("a.extxyz", "1\nenergy=nan\nCu 0 0 0\n", "frame 0: 'nan' is no energy"),
         ("a.extxyz", "1\nenergy=1.0\nCu 0 0 0\n2\nenergy=1.0\nCu 0 0 0\n", "cannot be read"),
         ("a.db", "no database", "cannot be read"),
-        ("a.db", "", "must hold between 1"),
+        ("a.db", "", "Empty file"),
     ],
 )
 def test_a_faulty_file_is_named_and_stores_nothing(target, name, content, said):

@@ -104,7 +104,7 @@ def test_a_label_with_a_looser_criterion_is_pointed_out(campaign, old):
     for name, key, limit in (("tight", KEY, -0.01), ("loose", OTHER, -0.5)):
         old_run(old / name, campaign.system.recipe(Job(key)), EDIFFG=limit)
     import_paths(campaign.folder, [old])
-    (note,) = status(campaign.folder).notes
+    (note,) = [note for note in status(campaign.folder).notes if "looser" in note]
     assert note.startswith("1 labels above their group's best met a looser force criterion")
     assert str(old / "loose") in note
 
@@ -218,6 +218,28 @@ def test_every_output_of_a_folder_is_taken_or_named(campaign, old):
     assert {name: row.key for name, row in by_folder(campaign).items()} == {"OUTCAR_1": KEY, "OUTCAR_2": OTHER}
     shutil.copy(flat / "OUTCAR_1", run / "OUTCAR.bak")
     assert [one.reason[:26] for one in import_paths(campaign.folder, [run]).notices] == ["OUTCAR.bak was passed over"]
+
+
+def test_outputs_under_other_names_are_taken_and_archives_are_named(campaign, old, shared):
+    for name in ("OUTCAR", "vasprun.xml"):  # of which only the first names its dispersion correction
+        shutil.copy(shared / f"vasp-runs/cu-vasp5-dispersion/{name}.gz", old / f"Cu {name} (2).gz")
+    (old / "read_outcar.py").write_text("print('no output')")
+    for name in ("runs.tar.gz", "error.1.tar.gz"):
+        (old / name).write_bytes(gzip.compress(b""))
+    done = import_paths(campaign.folder, [old, shared / "vasp-runs/cu-vasp5-dispersion"])
+    assert (done.imported, [Path(one.source).name for one in done.rejections]) == (1, ["runs.tar.gz"])
+
+
+def test_outputs_beside_a_folders_own_are_named_when_they_appear_and_when_that_is_rejected(campaign, old):
+    run = old_run(old / "a", campaign.system.recipe(Job(KEY)))
+    import_paths(campaign.folder, [old])
+    for name in ("OUTCAR_2", "OUTCAR copy"):
+        shutil.copy(run / "OUTCAR", run / name)
+    notices = import_paths(campaign.folder, [old]).notices
+    assert [one.reason.partition(" was")[0] for one in notices] == ["OUTCAR_2", "OUTCAR copy"]
+    for name in ("OUTCAR", "vasprun.xml"):
+        (run / name).write_text("")
+    assert "OUTCAR_2 was passed over" in import_paths(campaign.folder, [old]).rejections[0].reason
 
 
 def test_a_copy_of_the_first_relaxation_is_no_label_either(campaign, old):

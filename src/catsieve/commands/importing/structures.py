@@ -3,8 +3,6 @@
 import hashlib
 import json
 import math
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -20,7 +18,7 @@ from catsieve.engines.presets import cell_shape
 from catsieve.engines.secrets import without_secrets
 from catsieve.errors import InputError
 from catsieve.files import plain
-from catsieve.geometry.files import frames_in
+from catsieve.geometry.files import frames_in, rows_in
 from catsieve.method import force_criterion_eV_per_A
 from catsieve.records import Job, Result, Settings, Structure
 
@@ -97,18 +95,14 @@ def _frames_of_file(path: Path) -> Iterator[Snapshot]:
 
 
 def _rows_of_database(path: Path) -> Iterator[Snapshot]:
-    import ase.db
-
-    # SQLite wants locks and may write, and a source is only ever read.
-    with tempfile.TemporaryDirectory() as scratch:
-        for row in ase.db.connect(shutil.copyfile(path, Path(scratch) / "copy.db")).select():
-            yield Snapshot(
-                readable(f"{path}, id {row.id}"),
-                Structure.from_atoms(row.toatoms()),
-                {**row.data, **row.key_value_pairs},
-                {name: row[name] for name in ("energy", "forces", "magmom", "magmoms") if row.get(name) is not None},
-                _calculator(row.get("calculator"), row.get("calculator_parameters") or {}),
-            )
+    for row in rows_in(path):
+        yield Snapshot(
+            readable(f"{path}, id {row.id}"),
+            Structure.from_atoms(row.toatoms()),
+            {**row.data, **row.key_value_pairs},
+            {name: row[name] for name in ("energy", "forces", "magmom", "magmoms") if row.get(name) is not None},
+            _calculator(row.get("calculator"), row.get("calculator_parameters") or {}),
+        )
 
 
 def _calculator(name: str | None, parameters: Mapping[str, Any]) -> tuple[str, str] | None:

@@ -20,7 +20,8 @@ from catsieve.commands.importing.tally import Rejection, Tally, readable, with_c
 from catsieve.commands.importing.walk import JobFolder, Run, walk
 from catsieve.errors import CatsieveError, InputError
 from catsieve.parse import parse_run
-from catsieve.parse.folder import OUTPUTS, name_of
+from catsieve.parse.folder import GEOMETRIES, name_of
+from catsieve.parse.sources import output_name
 from catsieve.progress import Progress
 from catsieve.records import Result
 
@@ -60,7 +61,7 @@ def import_trees(campaign: Campaign, roots: Sequence[Path], tally: Tally, progre
         for count, (run, result) in enumerate(zip(runs, results, strict=True), 1):
             progress("Reading runs", count, len(runs))
             if isinstance(result, str):
-                reject(run.path, result)
+                reject(run.path, "; ".join([result, *run.notes]))
                 continue
             # A converged result stays, whatever its folder is used for next: it was paid for and is still true.
             earlier = tally.stored.get(journal.visits.get(run.path, Visit()).result)
@@ -151,12 +152,16 @@ def _vasp_facts(found: Run) -> dict[str, Any]:
             "an energy without its geometry; it needs the OUTCAR, vasprun.xml or vaspout.h5 of the last step"
         )
     facts = facts_of(run)
-    names = [name for path in run.files if (name := name_of(path.name)) and name.kind in OUTPUTS]
+    names = [output_name(path) for path in run.files if not _is_geometry(path)]
     # A plain OUTCAR beside OUTCAR.relax1 may be a copy of it.
     if {name.suffix for name in names} - {""} == {"relax1"} and facts["status"] == "done":
         facts |= {"status": "unfinished", "reason": "only the first stage, relax1, is there"}
-    notes = [*run.notes, *(f"{name} was passed over; to import it, give it by its name" for name in found.passed_over)]
+    notes = [*run.notes, *found.notes]
     facts["extras"]["outputs"] = sorted({name.kind for name in names})
     if notes:
         facts["extras"]["notes"] = [readable(note) for note in notes]
     return facts
+
+
+def _is_geometry(path: Path) -> bool:
+    return bool((name := name_of(path.name)) and name.kind in GEOMETRIES)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,6 +22,11 @@ _INPUTS = {"INCAR", "INCAR.gz"}
 _BANNERS = {b"___ ___ ___ _ _ _": "gpaw", b"Program PWSCF": "espresso"}
 _LOG_ENDINGS = (".txt", ".out", ".log", ".gpo", ".pwo")
 _BANNER_WITHIN_BYTES = 4096
+# Such as Cu12Ni.OUTCAR or "vasprun (2).xml", which say nothing of the files that belong with them.
+_RENAMED = re.compile(r"outcar|vasprun", re.IGNORECASE)
+_VASP_BANNER = re.compile(rb"\A\s*vasp\.\d|<modeling")
+# Not those in which custodian keeps the runs that it has corrected.
+_ARCHIVE = re.compile(r"(?!error\.\d).*\.(zip|tgz|tar(\.\w+)?)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,10 @@ class Run:
     """Of a run that shares its folder with others. `path` is then one of its outputs."""
     passed_over: tuple[str, ...] = ()
     """Copies beside it, such as OUTCAR.bak."""
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{name} was passed over; to import it, give it by its name" for name in self.passed_over]
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,7 @@ def _folder(path: str, below: list[str]) -> Iterator[Run | JobFolder | Rejection
             elif os.path.isdir(target):  # noqa: PTH112 (unlike Path's, it is false where there is no permission)
                 below.append(str(target))
     distinct = sorted(set(suffixes.values()))
+    renamed = [name for name, entry in entries.items() if not name_of(name) and _is_renamed_output(entry)]
     if len(distinct) > 1 and not any(map(is_stage, distinct)):
         by_suffix = defaultdict(list)
         for name in outputs:
@@ -91,11 +102,17 @@ def _folder(path: str, below: list[str]) -> Iterator[Run | JobFolder | Rejection
             yield Run(entries[first].path, _stamp([(name, _stat(entries[name])) for name in names]), suffix=suffix)
     elif outputs:
         copies = tuple(name for name in suffixes if name not in outputs and entries[name].is_file())
-        yield Run(path, _stamp([(name, _stat(entries[name])) for name in outputs]), passed_over=copies)
-    elif _INPUTS & entries.keys():
+        if any(map(is_stage, distinct)):
+            copies, renamed = (*copies, *renamed), []
+        yield Run(path, _stamp([(name, _stat(entries[name])) for name in (*outputs, *copies)]), passed_over=copies)
+    elif _INPUTS & entries.keys() and not renamed:
         yield Rejection(path, "VASP inputs, but no output")
     for name, entry in entries.items():
-        if (
+        if name in renamed:
+            yield Run(entry.path, _stamp([(name, entry.stat())]))
+        elif _ARCHIVE.fullmatch(name) and entry.is_file():
+            yield Rejection(entry.path, "an archive; unpack it to import any runs in it")
+        elif (
             name.lower().removesuffix(".gz").endswith(_LOG_ENDINGS)
             and entry.is_file()
             and (program := program_of(entry.path))
@@ -105,10 +122,18 @@ def _folder(path: str, below: list[str]) -> Iterator[Run | JobFolder | Rejection
 
 def program_of(path: str) -> str | None:
     """The engine that reads this file, if it is the log of GPAW or of Espresso's pw.x."""
+    head = _head(path)
+    return next((program for banner, program in _BANNERS.items() if banner in head), None)
+
+
+def _is_renamed_output(entry: os.DirEntry[str]) -> bool:
+    return bool(_RENAMED.search(entry.name) and _VASP_BANNER.search(_head(entry.path)))
+
+
+def _head(path: str) -> bytes:
     with suppress(InputError, OSError):
-        head = next(pieces(Path(path), _BANNER_WITHIN_BYTES), b"") if Path(path).is_file() else b""
-        return next((program for banner, program in _BANNERS.items() if banner in head), None)
-    return None
+        return next(pieces(Path(path), _BANNER_WITHIN_BYTES), b"") if Path(path).is_file() else b""
+    return b""
 
 
 def _is_ours(record: str) -> bool:
