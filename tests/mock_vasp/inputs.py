@@ -2,9 +2,16 @@
 
 import contextlib
 import math
+import os
 import re
+import sys
+import textwrap
 from pathlib import Path
 
+SIGTERM_OF_INTEL = """forrtl: error (78): process killed (SIGTERM)
+Image              PC                Routine            Line        Source
+vasp_std           0000000000414469  Unknown               Unknown  Unknown"""
+_LISTS = ("MAGMOM", "LDAUL", "LDAUU", "LDAUJ", "DIPOL", "LANGEVIN_GAMMA")
 DEFAULTS = {
     **{"NWRITE": 2, "PREC": "normal", "ISPIN": 1, "LNONCOLLINEAR": False, "LSORBIT": False, "LASPH": False},
     **{"NELM": 60, "NELMIN": 2, "EDIFF": 1e-4, "LREAL": False, "LMAXMIX": 2, "NSW": 0, "NBLOCK": 1, "ISYM": 2},
@@ -14,8 +21,24 @@ DEFAULTS = {
 }
 
 
+def built(word):
+    return word in os.environ.get("MOCK_VASP_BUILD", "").split()
+
+
 def refuse(reason):
-    print(f"|     {reason}\n|       ---->  I REFUSE TO CONTINUE WITH THIS SICK JOB ... BYE!!! <----")
+    """The box goes to standard output. The other ranks are then ended, and say so on standard error."""
+    heading = ["", "EEEEEEE  RRRRRR   RRRRRR   OOOOOOO  RRRRRR      ###     ###     ###", "E        R     R", ""]
+    lines = [
+        *heading,
+        *textwrap.wrap(reason, 68),
+        "",
+        "  ---->  I REFUSE TO CONTINUE WITH THIS SICK JOB ... BYE!!! <----",
+    ]
+    print("\n".join([" " + "-" * 77, *(f"|     {line:72}|" for line in lines), " " + "-" * 77]))
+    if built("intel"):
+        print(SIGTERM_OF_INTEL, file=sys.stderr)
+    if built("srun"):
+        print("srun: error: node01: task 0: Exited with exit code 1", file=sys.stderr)
     raise SystemExit(1)
 
 
@@ -57,7 +80,7 @@ def read_incar():
                 values += [_value(single)] * int(count or 1)
             if values:
                 name = name.strip().upper()
-                tags.setdefault(name, values if name in ("MAGMOM", "LDAUL", "LDAUU", "LDAUJ", "DIPOL") else values[0])
+                tags.setdefault(name, values if name in _LISTS else values[0])
     return tags
 
 
@@ -83,10 +106,22 @@ class Job:
             for name, default in (("LDAUL", 2), ("LDAUU", 0.0), ("LDAUJ", 0.0)):
                 if len(tags.setdefault(name, [default] * len(self.counts))) != len(self.counts):
                     refuse(f"Error reading item {name} from file INCAR.")
+        if len(tags.get("LANGEVIN_GAMMA", self.counts)) != len(self.counts):
+            refuse("Error reading item LANGEVIN_GAMMA from file INCAR.")
+        if "-n" in sys.argv:
+            self._divide(int(sys.argv[sys.argv.index("-n") + 1]))
         self.moments = tags.get("MAGMOM", [1.0] * len(self.symbols))
         if len(self.moments) != len(self.symbols):
             refuse("Error reading item MAGMOM from file INCAR.")
         self._read_kpoints()
+
+    def _divide(self, ranks):
+        for tag in ("KPAR", "NCORE"):
+            if ranks % (count := min(self.tags.get(tag, 1), ranks)):
+                print(f" M_divide: can not subdivide {ranks} nodes by {count}", file=sys.stderr)
+                raise SystemExit(1)
+            ranks //= count
+        self.tags["NBANDS"] = ranks * math.ceil(self.tags["NBANDS"] / ranks)
 
     def by_atom(self, by_species):
         return [value for value, count in zip(by_species, self.counts, strict=True) for _ in range(count)]

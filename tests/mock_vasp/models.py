@@ -38,7 +38,7 @@ class Toy:
             for symbol, moment in zip(job.symbols, job.moments, strict=True)
         ]
         tags = job.tags
-        method_eV = 20 / tags["ENCUT"] + 0.1 * tags["SIGMA"] + 0.002 * bool(tags["LREAL"])
+        method_eV = 20 / tags["ENCUT"] + 0.1 * tags["SIGMA"] + 0.002 * bool(tags["LREAL"]) - tags["LHFCALC"]
         self.bonds_eV = self._bonds_eV() + len(job.symbols) * (method_eV - 3)
 
     def _bonds_eV(self):
@@ -85,8 +85,11 @@ class Calculator:
         self.atoms.calc = getattr(importlib.import_module(module), maker)()
         self.optimiser = None
         self.in_core = {atom: name for atom, name in enumerate(job.by_atom(job.names)) if name == "Ce_3"}
+        u_eV = job.by_atom(job.tags.get("LDAUU", [0] * len(job.counts)))
+        least_eV = {one: min(u for u, its in zip(u_eV, job.symbols, strict=True) if its == one) for one in job.elements}
+        raised = [atom for atom, symbol in enumerate(job.symbols) if u_eV[atom] > least_eV[symbol]]
         task = "static" if job.tags["NSW"] == 0 else "md" if job.tags["IBRION"] == 0 else "relax"
-        stage = Stage("mock", task, holds_electron=tuple(self.in_core), temperature_K=job.tags.get("TEBEG"))
+        stage = Stage("mock", task, holds_electron=(*self.in_core, *raised), temperature_K=job.tags.get("TEBEG"))
         self.atoms.info.update(incar=job.incar, stage=stage)
 
     def evaluate(self, step):

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from mock_vasp.inputs import Job, refuse
+from mock_vasp.inputs import SIGTERM_OF_INTEL, Job, built, refuse
 from mock_vasp.models import Calculator, Toy
 from mock_vasp.outputs import Outputs
 
@@ -22,11 +22,15 @@ TETHER_EV_A2 = 5.0  # a model without forces would let the atoms of an MD run fl
 def main():
     sys.stdout.reconfigure(line_buffering=True)
     print(" vasp.0.0.0-mock: a stand-in for tests. Its numbers are not DFT.")
+    if built("intel"):
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(SIGTERM_OF_INTEL))
     job = Job()
     _read_wavecar(job)
+    _read_chgcar(job)
     if log := os.environ.get("MOCK_VASP_LOG"):
         start = {"folder": str(Path.cwd()), "incar": job.incar, "potentials": job.names, "mesh": job.mesh}
         start |= {"wavecar": bool(job.tags["ISTART"]), "velocity": job.velocities[-1:], "arguments": sys.argv[1:]}
+        start |= {"moments": job.moments}
         with Path(log).open("a") as file:
             file.write(json.dumps(start) + "\n")
     name = os.environ.get("MOCK_VASP_CALCULATOR")
@@ -36,7 +40,6 @@ def main():
 def _read_wavecar(job):
     wavecar = Path("WAVECAR")
     job.tags["ISTART"] = int(job.incar.get("ISTART", 1) > 0 and wavecar.is_file() and wavecar.stat().st_size > 0)
-    job.tags.setdefault("ICHARG", 0 if job.tags["ISTART"] else 2)
     if job.tags["ISTART"]:
         try:
             held = json.loads(wavecar.read_text())
@@ -44,8 +47,19 @@ def _read_wavecar(job):
             refuse("ERROR: while reading WAVECAR, plane wave coefficients changed")
         if held["potentials"] != job.by_atom(job.names) or held["mesh"] != job.mesh:
             refuse("ERROR: while reading WAVECAR, plane wave coefficients changed")
-        if job.tags["ICHARG"] != 2:
+        if held["bands"] > job.tags["NBANDS"] or ("NBANDS" not in job.incar and held["bands"] != job.tags["NBANDS"]):
+            job.tags["ISTART"] = 0
+        elif job.tags.get("ICHARG") != 2:
             job.moments = held["moments"]
+    job.tags.setdefault("ICHARG", 0 if job.tags["ISTART"] else 2)
+
+
+def _read_chgcar(job):
+    if job.tags["ICHARG"] in (1, 11):
+        try:
+            job.moments = json.loads(Path("CHGCAR").read_text())["moments"]
+        except (OSError, ValueError):
+            refuse(f"ERROR: charge density could not be read from file CHGCAR for ICHARG={job.tags['ICHARG']}")
 
 
 def _fault(job):
@@ -87,8 +101,11 @@ class Run:
             self._relax()
         self.out.contcar()
         held = {"potentials": job.by_atom(job.names), "mesh": job.mesh, "moments": job.moments}
-        Path("WAVECAR").write_text(json.dumps(held) if job.tags["LWAVE"] else "")
-        Path("CHGCAR").write_text("mock" if job.tags["LCHARG"] else "")
+        held["bands"] = job.tags["NBANDS"]
+        for name, tag in (("WAVECAR", "LWAVE"), ("CHGCAR", "LCHARG")):
+            Path(name).write_text(json.dumps(held) if job.tags[tag] and not job.tags.get("LH5") else "")
+        for name in ("AECCAR0", "AECCAR2") if job.tags.get("LAECHG") else ():
+            Path(name).write_text("mock")
         self.out.close()
         Path("STOPCAR").unlink(missing_ok=True)
 
@@ -99,8 +116,11 @@ class Run:
             print(self.fault.get("text", ""), file=getattr(sys, self.fault.get("stream", "stdout")))
         if action == "replay":
             raise SystemExit(1)
+        if action == "refuse":
+            refuse(self.fault["text"])
         if action in ("kill", "preempt"):
-            os.kill(os.getpid(), signal.SIGKILL if action == "kill" else signal.SIGTERM)
+            sent = signal.SIGKILL if action == "kill" else signal.SIGTERM
+            os._exit(sent) if built("mpich") else os.kill(os.getpid(), sent)
         if action == "stopcar":
             Path("STOPCAR").write_text("LSTOP = .TRUE.\n")
         if action == "hang":
@@ -110,9 +130,12 @@ class Run:
         if self.steps == self.fault.get("after", 0):
             self._strike()
         until = time.monotonic() + float(os.environ.get("MOCK_VASP_STEP_SECONDS", 0))
-        while not (aborted := _asked_to("LABORT")) and (left := until - time.monotonic()) > 0:
+        while (
+            not (aborted := _asked_to("LABORT") and not built("no-labort")) and (left := until - time.monotonic()) > 0
+        ):
             time.sleep(min(left, 0.01))
         self.steps += 1
+        self.job.moments = self.fault.get("moments", self.job.moments)
         energy_eV, forces = self.model.evaluate(self.steps)
         if self.fault["do"] == "blow up" and self.steps > self.fault.get("after", 0):
             energy_eV += 10 * len(forces)

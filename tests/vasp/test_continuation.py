@@ -99,27 +99,25 @@ def test_a_stage_that_may_run_out_of_steps_is_not_cut_short_by_a_stop(bench):
 
 
 @pytest.mark.parametrize("damage", ["missing", "cut"])
-def test_a_carried_wavefunction_that_is_gone_is_seeded_again(bench, damage):
+def test_a_stage_under_way_that_loses_its_wavefunction_goes_on_from_its_moments(bench, damage):
     bench.mock({"do": "stopcar", "when": RELEASE})
     assert bench.run(recipes.polaron()).status == "continued"
     (bench.folder / "WAVECAR").write_text("" if damage == "missing" else "{")
     bench.mock()
     result = bench.run(recipes.polaron(), go_on=True)
-    assert (result.status, result.corrections[-1]["handler"]) == ("done", "reseed")
-    assert [(start["incar"].get("NUPDOWN"), start["wavecar"]) for start in bench.starts[-2:]] == [
-        (2, False),
-        (None, True),
-    ]
+    last = bench.starts[-1]
+    assert (result.status, result.moments_muB[2]) == ("done", 0.97)
+    assert (last["incar"].get("NUPDOWN"), last["wavecar"], last["moments"][1]) == (None, False, 0.97)
 
 
 def test_a_run_that_silently_did_not_read_its_wavefunction_does_not_count(bench):
-    bench.mock({"do": "stopcar", "when": RELEASE})
+    bench.mock({"do": "stopcar", "after": 1, "when": {"NUPDOWN": 2}})
     bench.run(recipes.polaron())
     bench.mock()
     folder = bench.write(recipes.polaron(), go_on=True)
     (folder / "WAVECAR").write_text("")
     bench.engine.run(folder, bench.attempts[-1])
-    assert [start["wavecar"] for start in bench.starts[3:]] == [False, False, True]
+    assert [start["wavecar"] for start in bench.starts[2:]] == [False, False, True]
     assert bench.read().status == "done"
 
 

@@ -77,7 +77,7 @@ def test_corrected_kpoints_are_restored(bench):
 
 
 def test_a_lost_wavefunction_is_seeded_again(bench):
-    bench.mock({"do": "replay", "text": EDDRMM, "when": RELEASE, "after": 1, "times": 1})
+    bench.mock({"do": "replay", "text": EDDRMM, "when": RELEASE, "times": 1})
     result = bench.run(recipes.polaron())
     assert [start["incar"].get("NUPDOWN") for start in bench.starts] == [1, 2, None, 2, None]
     assert [start["wavecar"] for start in bench.starts] == [False, False, True, False, True]
@@ -142,9 +142,7 @@ def test_electrons_that_do_not_converge(bench):
     assert result.status == "unconverged" and "NELM = 5" in result.reason
 
 
-@pytest.mark.parametrize(
-    ("fault", "handler"), [("hang", "FrozenJobErrorHandler"), ("kill", "restart"), ("preempt", "restart")]
-)
+@pytest.mark.parametrize(("fault", "handler"), [("hang", "FrozenJobErrorHandler"), ("kill", "restart")])
 def test_a_run_that_hangs_or_is_killed_goes_on_from_its_contcar(bench, fault, handler):
     steps = bench.run(recipes.cluster()).extras["ionic_steps"]
     bench.config["frozen_minutes"] = 1.5 / 60
@@ -197,7 +195,7 @@ def test_a_step_that_blows_up_is_taken_back_and_halved(bench):
 
 
 def test_an_error_on_standard_error_is_corrected(bench):
-    bench.config["tags"] = {"KPAR": 4}
+    bench.config |= {"tags": {"KPAR": 4}, "kpoints": [3, 3, 1]}
     bench.mock({"do": "replay", "text": "Allocation would exceed memory limit", "stream": "stderr", "times": 1})
     result = bench.run(recipes.cluster("static"))
     assert [(one["handler"], one["tags"]) for one in result.corrections] == [("StdErrHandler", {"KPAR": 2})]

@@ -66,6 +66,15 @@ def test_tags_in_any_case_and_in_an_incars_spelling(tmp_path):
         ("potentials: {Cu: Ni_pv}", "no potential of Cu"),
         ("potentials: {Cu: ../Cu}", "no potential of Cu"),
         ("kpoints: [3, 0, 1]", "kpoints"),
+        ("tags: {MDALGO: 3}", "line 2, tags: MDALGO = 3 has no thermostat without LANGEVIN_GAMMA"),
+        ("stage_tags: {md: {MDALGO: 1}}", "stage_tags: .* ANDERSEN_PROB"),
+        ("tags: {MDALGO: 21}", "ICONST"),
+        ("tags: {LWAVE: true}", r"keep: \[WAVECAR\]"),
+        ("keep: [WAVCAR]", "Did you mean 'WAVECAR'"),
+        ("stage_tags: {hold: {NUPDOWN: 2}}", "stage_tags.hold.NUPDOWN: .* each stage fixes"),
+        ("follow_ups: {dos: {tags: {NSW: 5}}}", "follow_ups.dos.tags.NSW: .* single point"),
+        ("follow_ups: {hse: {tags: {LHFCALC: true, ICHARG: 11}}}", "does not suit LHFCALC"),
+        ("follow_ups: {../dos: {}}", "cannot name a folder"),
     ],
 )
 def test_bad_input_is_refused_with_the_remedy(tmp_path, text, words):
@@ -103,13 +112,58 @@ def test_the_presets_are_the_published_methods():
 )
 def test_overrides_reach_the_references(search, reference):
     tags = {"ENCUT": 600, "GGA": "PS", "IVDW": 12, "PREC": "Normal", "LASPH": False, "IDIPOL": 3, "EFIELD": 0.1}
-    changes = {"kpoints": [2, 2, 1], "potentials": {"O": "O_s", "Pt": "Pt_pv"}, "hubbard_eV": {"Ce": 5, "Pt": 2}}
+    changes = {"kpoints": [2, 2, 1], "potentials": {"O": "O_s", "Pt": "Pt_pv"}, "hubbard_eV": {"Ce": 5}}
     engine, plain = VaspConfig(kind="vasp", tags=tags, **changes).build(), VaspConfig(kind="vasp").build()
     method = method_of(engine.settings(search))
     assert method.accepts_reference(method_of(engine.settings(reference)))
     assert not method.accepts_reference(method_of(plain.settings(reference)))
     assert engine.settings(reference)["kpoints"] == plain.settings(reference)["kpoints"]
     assert "EFIELD" not in engine.settings(reference)["tags"]
+
+
+def test_a_hybrid_has_only_a_u_that_was_given_for_it_and_a_bulk_metal_has_none():
+    def hubbard(recipe, **section):
+        return VaspConfig(kind="vasp", **section).build().settings(recipe)["hubbard"]
+
+    assert hubbard(recipes.polaron(), tags={"LHFCALC": True}) == {}
+    assert hubbard(recipes.polaron(), tags={"LHFCALC": True}, hubbard_eV={"Ce": 2}) == {"Ce": [3, 2, 0]}
+    assert hubbard(recipes.bulk(), hubbard_eV={"Pt": 3.3}) == {}
+    assert hubbard(recipes.bulk("bulk-ceria"), hubbard_eV={"Pt": 3.3}) == {"Ce": [3, 4.5, 0]}
+
+
+@pytest.mark.parametrize(
+    ("cation", "seeds_muB", "total_muB", "potentials", "u_eV", "magmom", "nupdown"),
+    [
+        ("Ti", [0, 1, 0], 1, ["Ti_pv", "O", "Ti_pv"], [4, 0, 8], [0, 0, 0, 0, 1], 1),
+        # Fe³⁺ has five unpaired electrons and Fe²⁺ four, so the polaron leaves an antiferromagnet with −1.
+        ("Fe", [-5, 4, 0], -1, ["Fe", "O", "Fe"], [4, 0, 8], [5, 0, 0, 0, -4], 1),
+        ("Pr", [1, 2, 1], 4, ["Pr", "O", "Pr_3"], [4, 0, 0], [1, 1, 0, 0, 0], 2),
+    ],
+)
+def test_any_cation_can_be_made_to_hold_an_electron(
+    bench, cation, seeds_muB, total_muB, potentials, u_eV, magmom, nupdown
+):
+    structure = Structure.from_atoms(
+        Atoms(f"{cation}3O2", np.arange(15).reshape(5, 3) * 0.48, cell=[9, 9, 9], pbc=True)
+    )
+    hold = Stage("hold", moments_muB=np.array([*seeds_muB, 0, 0.0]), total_moment_muB=total_muB, counts=False)
+    stages = (replace(hold, name="core", holds_electron=(1,)), hold, Stage("release", reuse_wavefunction=True))
+    recipe = Recipe("oxide-cell", structure, stages)
+    bench.config |= {"hubbard_eV": {cation: 4}, "potentials": {"Ti": "Ti_pv"}}
+    result = bench.run(recipe)
+    seeding, holding, _ = bench.starts
+    assert (seeding["potentials"], seeding["incar"]["LDAUU"]) == (potentials, u_eV)
+    assert (seeding["incar"]["MAGMOM"], seeding["incar"]["NUPDOWN"]) == (magmom, nupdown)
+    assert (holding["incar"]["LDAUU"], holding["wavecar"]) == ([4, 0], False)
+    assert np.abs(result.moments_muB[:3]).tolist() == np.abs(seeds_muB).tolist()
+    assert not method_of(result.settings).differences(method_of(bench.engine.settings(recipe)))
+
+
+def test_tags_for_one_stage_win_there_and_reach_no_other():
+    config = VaspConfig(kind="vasp", tags={"NELM": 90}, stage_tags={"hold": {"nelm": 40, "nsw": 30, "ibrion": 1}})
+    stages = (Stage("hold", max_steps=20), Stage("release"), Stage("hold", "static"))
+    planned = [plan(config, Recipe("ceria", recipes.slab(), stages), stage).tags for stage in stages]
+    assert [(tags["NELM"], tags["NSW"], tags["IBRION"]) for tags in planned] == [(40, 30, 1), (90, 500, 2), (40, 0, -1)]
 
 
 def test_a_users_ionic_tags_leave_each_task_what_it_is():

@@ -1,8 +1,11 @@
 """campaign.yaml, and the folder that it stands in."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import islice
 from operator import or_
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -25,6 +28,7 @@ from catsieve.systems.base import System
 from catsieve.systems.registry import build_system, config_classes
 
 FILE_NAME = "campaign.yaml"
+_ENOUGH_FOR_EVERY_STAGE = 300
 EngineConfig = Annotated[AseConfig | VaspConfig | GpawConfig | EspressoConfig, Field(discriminator="kind")]
 if TYPE_CHECKING:
     SystemConfig = Any
@@ -78,12 +82,22 @@ class Campaign:
     def settings(self) -> Settings:
         """The settings of a search job, with the potentials and U of every element in the space."""
         planned = [self.engine.settings(recipe) for recipe in self.examples]
+        try:
+            self.config.engine.check_against(self.examples[0], self._some_recipes())
+        except InputError as error:
+            raise InputError(f"{self.folder / FILE_NAME}, {error}") from None
         merged = planned[0].copy()
         if "potentials" in merged:
             merged["potentials"] = {element: title for one in planned for element, title in one["potentials"].items()}
         if "hubbard" in merged:
             merged["hubbard"] = {element: values for one in planned for element, values in one["hubbard"].items()}
         return merged
+
+    def _some_recipes(self) -> Iterator[Recipe]:
+        yield from self.examples
+        with suppress(InputError):  # too many to list
+            for candidate in islice(self.system.candidates(), _ENOUGH_FOR_EVERY_STAGE):
+                yield self.system.recipe(Job(candidate.key))
 
     @cached_property
     def method(self) -> Method:

@@ -8,14 +8,12 @@ from zlib import crc32
 
 from catsieve.campaign.entries import Entry
 from catsieve.campaign.ledger import Ledger
+from catsieve.engines.base import KEPT
 from catsieve.records import Job, Recipe, Seen
-
-KEPT = "kept"
-"""The entry of a result's `extras` that names the files which `engine.keep` left in its folder."""
 
 
 @dataclass(frozen=True)
-class Request:
+class JobRequest:
     """It stands until it is undone, so its job is run again after an edit of the Method or of the follow-up."""
 
     key: str
@@ -25,7 +23,7 @@ class Request:
         return f"{self.key}/{self.follow_up}".rstrip("/")
 
     @classmethod
-    def named(cls, text: str) -> "Request":
+    def named(cls, text: str) -> "JobRequest":
         """A key is a folder's name, and so holds no slash."""
         key, _, follow_up = text.partition("/")
         return cls(key, follow_up)
@@ -38,7 +36,7 @@ class Requests:
         self._ledger, self._findings = ledger, ledger.findings()
         self._follow_ups = ledger.campaign.config.engine.named_follow_ups
         self.made_at_s = {
-            Request.named(one.result): one.made_at_s for one in ledger.decisions.values() if one.kind == "request"
+            JobRequest.named(one.result): one.made_at_s for one in ledger.decisions.values() if one.kind == "request"
         }
 
     @cached_property
@@ -55,7 +53,7 @@ class Requests:
         seen = self._findings.references.get(key)
         return seen if seen and seen.result.structure else None
 
-    def job(self, request: Request) -> Job | None:
+    def job(self, request: JobRequest) -> Job | None:
         """None while the key is not the System's, the follow-up is not defined, or it has nothing to start from."""
         if not request.follow_up:
             candidate = self._ledger.campaign.system.candidate(request.key)
@@ -70,7 +68,7 @@ class Requests:
         """The attempt that ended the job; None if it is yet to run or to go on."""
         return self._ledger.end_of(self.tries[job]) if job in self.tries else None
 
-    def is_due(self, request: Request) -> bool:
+    def is_due(self, request: JobRequest) -> bool:
         """A job that has failed is due only if it was asked for since."""
         if (job := self.job(request)) is None:
             return False
@@ -80,7 +78,7 @@ class Requests:
 
     def recipe(self, job: Job) -> Recipe:
         """Of a follow-up. It has the preset, k-points and spin of the last stage that gave the result."""
-        campaign, basis, usual = self._ledger.campaign, self.basis(job.key), self.job(Request(job.key))
+        campaign, basis, usual = self._ledger.campaign, self.basis(job.key), self.job(JobRequest(job.key))
         assert basis and basis.result.structure and usual
         result, recipe = basis.result, self._ledger.planned.recipe(usual)
         stage = replace(

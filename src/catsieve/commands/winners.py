@@ -8,7 +8,7 @@ from catsieve.campaign.decisions import decide
 from catsieve.campaign.entries import Entry
 from catsieve.campaign.folder import FILE_NAME
 from catsieve.campaign.ledger import Ledger, open_ledger
-from catsieve.campaign.requests import Request, Requests
+from catsieve.campaign.requests import JobRequest, Requests
 from catsieve.campaign.runs import in_flight
 from catsieve.display import Tabular
 from catsieve.errors import InputError, nearest
@@ -57,7 +57,7 @@ def winners(folder: Path | str) -> Winners:
     for key in dict.fromkeys([*best, *(one.key for one in asked), *followed]):
         rows.append(table.own_row(key))
         for name, follow_up in ledger.campaign.config.engine.named_follow_ups.items():
-            wish = Request(key, name)
+            wish = JobRequest(key, name)
             planned = wish in asked or (key in best and follow_up.when == "settled")
             if planned or table.requests.job(wish) in table.requests.tries:
                 rows.append(table.row(wish))
@@ -76,7 +76,7 @@ def request(folder: Path | str, keys: str | Sequence[str], follow_up: str = "", 
     ledger = open_ledger(folder)
     requests, decisions = Requests(ledger), []
     typed = [keys] if isinstance(keys, str) else keys
-    wishes = list(dict.fromkeys(Request(_key_of(ledger, key.strip()), follow_up.strip()) for key in typed))
+    wishes = list(dict.fromkeys(JobRequest(_key_of(ledger, key.strip()), follow_up.strip()) for key in typed))
     for wish in wishes:
         if undo and wish not in requests.made_at_s:
             raise InputError(f"{wish} has not been requested, so there is nothing to undo.")
@@ -99,7 +99,7 @@ def _key_of(ledger: Ledger, typed: str) -> str:
     return candidate.key
 
 
-def _job_of(ledger: Ledger, requests: Requests, wish: Request) -> Job:
+def _job_of(ledger: Ledger, requests: Requests, wish: JobRequest) -> Job:
     """Raises InputError for a request that no job could meet."""
     defined = ledger.campaign.config.engine.named_follow_ups
     if wish.follow_up and wish.follow_up not in defined:
@@ -122,9 +122,9 @@ class _Table:
     def own_row(self, key: str) -> WinnerRow:
         """The result that a key's follow-ups start from, or else the job that is to give one."""
         seen = self._ledger.findings().references.get(key)
-        return self._of_result(Request(key), seen.result) if seen else self.row(Request(key))
+        return self._of_result(JobRequest(key), seen.result) if seen else self.row(JobRequest(key))
 
-    def row(self, wish: Request) -> WinnerRow:
+    def row(self, wish: JobRequest) -> WinnerRow:
         job = self.requests.job(wish)
         row = WinnerRow(wish.key, self._group(wish.key), wish.follow_up, "waiting")
         if job is None:
@@ -136,7 +136,7 @@ class _Table:
             return row if wish in self.requests.made_at_s else replace(row, remark="until the search has ended")
         return replace(self._of_result(wish, end.result), remark=self._remark(wish, end))
 
-    def _of_result(self, wish: Request, result: Result) -> WinnerRow:
+    def _of_result(self, wish: JobRequest, result: Result) -> WinnerRow:
         folder = self._ledger.campaign.folder / result.source
         return WinnerRow(
             key=wish.key,
@@ -150,7 +150,7 @@ class _Table:
             caveat=result.settings.get("caveat", ""),
         )
 
-    def _remark(self, wish: Request, end: Entry) -> str:
+    def _remark(self, wish: JobRequest, end: Entry) -> str:
         """A follow-up may settle into another electronic state than the result that it is to describe."""
         if end.result.status != "done":
             return end.result.reason

@@ -9,6 +9,9 @@ from typing import Any
 
 from catsieve.records import Attempt, Recipe, Result, Settings
 
+KEPT = "kept"
+"""The entry of a result's `extras` that names the files which `engine.keep` left in its folder."""
+
 
 class Engine(ABC):
     config: Any

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -101,6 +101,9 @@ class EngineSection(_OfOneEngine):
     def named_follow_ups(self) -> Mapping[str, FollowUp]:
         return getattr(self, "follow_ups", {})
 
+    def check_against(self, example: Recipe, recipes: Iterable[Recipe]) -> None:
+        """Raise InputError for keys that do not suit the System, of whose search jobs these are one and many."""
+
     def for_job(self, job: Job) -> Self:
         """The section that a job runs with: this one, but for what a follow-up changes."""
         return self
@@ -147,5 +150,9 @@ class FreeCodeSection(DftSection):
     def for_job(self, job: Job) -> Self:
         if (own := self.follow_ups.get(job.follow_up)) is None:
             return self
-        changes = {"parameters": self.parameters | own.parameters, "hubbard_eV": self.hubbard_eV | own.hubbard_eV}
-        return self.model_copy(update=changes)
+        from catsieve.engines.presets import is_hybrid
+
+        parameters = self.parameters | own.parameters
+        # The campaign's U was chosen for its own functional.
+        inherited_eV = {} if is_hybrid(parameters) and not is_hybrid(self.parameters) else self.hubbard_eV
+        return self.model_copy(update={"parameters": parameters, "hubbard_eV": inherited_eV | own.hubbard_eV})

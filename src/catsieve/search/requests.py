@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from catsieve.campaign.ledger import Ledger
-from catsieve.campaign.requests import Request, Requests
+from catsieve.campaign.requests import JobRequest, Requests
 from catsieve.records import Attempt, Pick
 from catsieve.search.planner import Plan
 
@@ -28,14 +28,14 @@ def with_requests(ledger: Ledger, planned: Plan, flight: Sequence[Attempt], n: i
     return replace(planned, picks=chosen, stop="" if due else planned.stop)
 
 
-def _on_winners(ledger: Ledger, planned: Plan) -> Iterator[tuple[Request, str]]:
+def _on_winners(ledger: Ledger, planned: Plan) -> Iterator[tuple[JobRequest, str]]:
     config, objected = ledger.campaign.config, {one.entry.group for one in ledger.objections()}
     for group, keys in ledger.findings().ranked().items():
         probability = planned.probability.get(group)
         sure = probability is None or probability >= config.search.confidence
         for name, follow_up in config.engine.named_follow_ups.items():
             if follow_up.when == "settled" and sure and group in planned.closed and group not in objected:
-                yield Request(keys[0], name), f"the follow-up {name} on the best of {group}"
+                yield JobRequest(keys[0], name), f"the follow-up {name} on the best of {group}"
 
 
 def _with_recipe(pick: Pick, requests: Requests) -> Pick:

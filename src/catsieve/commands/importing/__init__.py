@@ -6,6 +6,7 @@ from pathlib import Path
 
 from catsieve.campaign.folder import open_campaign
 from catsieve.campaign.ledger import Ledger
+from catsieve.campaign.requests import drop_losers_files
 from catsieve.commands.importing.structures import is_structure_file
 from catsieve.commands.importing.tables import IMPORTED_ENDINGS, import_files
 from catsieve.commands.importing.tally import Rejection, Tally
@@ -76,6 +77,8 @@ def import_paths(
         for entry in ledger.entries:
             if entry.result.id in tally.new and (cause := ledger.cause(entry)):
                 unused[cause] = unused.get(cause, 0) + 1
+        if not dry_run:
+            drop_losers_files(ledger)
     return Imported(
         len(tally.new),
         tally.skipped,

@@ -18,7 +18,11 @@ class VaspEngine(Engine):
     config: VaspConfig
 
     def settings(self, recipe: Recipe) -> Settings:
-        return {**planned_settings(recipe, plan(self.config, recipe, recipe.stages[-1])), "user_tags": self.config.tags}
+        last = recipe.stages[-1]
+        return {
+            **planned_settings(recipe, plan(self.config, recipe, last)),
+            "user_tags": self.config.tags_of(last.name),
+        }
 
     def own_checks(self, recipes: Sequence[Recipe], folder: Path | None) -> dict[str, Callable[[], str]]:
         return {
@@ -40,3 +44,8 @@ class VaspEngine(Engine):
         from catsieve.engines.vasp.job import VaspJob
 
         return VaspJob(self.config, folder, attempt).read()
+
+    def force_calls(self, folder: Path) -> int | None:
+        from catsieve.engines.vasp.resume import force_calls_in
+
+        return force_calls_in(folder)

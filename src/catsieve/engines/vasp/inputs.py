@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from catsieve.engines.presets import vacuum_middle
+from catsieve.engines.vasp.parallel import parallel_tags
 from catsieve.engines.vasp.presets import RAISED, VaspPlan, element_of
 from catsieve.engines.vasp.progress import Checkpoint
 from catsieve.errors import InputError
@@ -60,7 +61,8 @@ def write_inputs(folder: Path, recipe: Recipe, plan: VaspPlan, progress: Checkpo
     (folder / "POSCAR").write_bytes(poscar.encode("latin-1"))
     (folder / "KPOINTS").write_text(progress.corrected_kpoints or str(Kpoints.gamma_automatic(plan.kpoints)))
 
-    tags = {tag: value for tag, value in (plan.tags | progress.corrected_tags).items() if value is not None}
+    stated = dict.fromkeys(plan.unset) | plan.tags | progress.corrected_tags
+    tags = {tag: value for tag, value in stated.items() if value is not None}
     tags |= _steps_left(tags, recipe.stages[progress.stage].must_converge, progress.steps_done)
     if progress.is_guided_call:
         # Still a relaxation, so that VASP itself says when EDIFFG is met. A WAVECAR fits only one symmetry.
@@ -68,20 +70,25 @@ def write_inputs(folder: Path, recipe: Recipe, plan: VaspPlan, progress: Checkpo
     tags |= {"ISTART": int(has_content(folder / "WAVECAR")), "LWAVE": True}
     if tags["ISTART"] and progress.bands:
         tags.setdefault("NBANDS", progress.bands)
-    if "CHGCAR" in recipe.stages[progress.stage].carry and has_content(folder / "CHGCAR"):
-        tags["ICHARG"] = 1
+    if "CHGCAR" in progress.keep and has_content(folder / "CHGCAR"):
+        tags.setdefault("ICHARG", 1)
     if any("CHGCAR" in stage.carry for stage in recipe.stages[progress.stage :]):
         tags["LCHARG"] = True
     if progress.moments_muB is not None and tags.get("ISPIN") == 2:
         moments_muB = progress.moments_muB.astype(float)
         moments_muB[list(plan.in_core)] = 0
-        tags["MAGMOM"] = np.round(moments_muB[order], 3).tolist()
+        reversed_ = tags.get("NUPDOWN", 0) > 0 > moments_muB.sum()
+        tags["MAGMOM"] = (np.round((-moments_muB if reversed_ else moments_muB)[order], 3) + 0.0).tolist()
     if plan.hubbard:
         rows = [plan.hubbard.get(name, [-1, 0.0, 0.0]) for name in species_of(plan.potentials)]
         tags |= dict(zip(("LDAUL", "LDAUU", "LDAUJ"), map(list, zip(*rows, strict=True)), strict=True))
     if tags.get("IDIPOL"):
         tags.setdefault("DIPOL", _centre(recipe.structure, tags["IDIPOL"]))
-    Incar(tags).write_file(folder / "INCAR")
+    if "LANGEVIN_GAMMA" in tags:
+        tags["LANGEVIN_GAMMA"] = np.resize(tags["LANGEVIN_GAMMA"], len(species_of(plan.potentials))).tolist()
+    if plan.ranks:
+        tags |= parallel_tags(stated | tags, plan.ranks, plan.kpoints, len(order))
+    Incar({tag: value for tag, value in tags.items() if value is not None}).write_file(folder / "INCAR")
 
 
 def _steps_left(tags: dict[str, Any], must_converge: bool, done: int) -> dict[str, Any]:

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import shutil
+import signal
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from catsieve.engines.base import folders_before
+from catsieve.engines.base import KEPT, folders_before
 from catsieve.engines.vasp import storage
 from catsieve.engines.vasp.config import VaspConfig
 from catsieve.engines.vasp.corrections import corrected
 from catsieve.engines.vasp.facts import facts_of, verdict
 from catsieve.engines.vasp.guiding import Guiding, with_guided_frames
 from catsieve.engines.vasp.inputs import atom_order, has_content, potcar_names, write_inputs
+from catsieve.engines.vasp.messages import signal_in
 from catsieve.engines.vasp.potcars import potcar_hashes, remove_potcar, write_potcar
 from catsieve.engines.vasp.presets import VaspPlan, plan
 from catsieve.engines.vasp.progress import Checkpoint, Stop, enter, first_progress, load_progress
@@ -34,13 +36,15 @@ from catsieve.engines.vasp.resume import (
     run_in,
     stage_is_done,
 )
-from catsieve.engines.vasp.site import check_potentials, command_for
-from catsieve.errors import CalculationError, InputError
+from catsieve.engines.vasp.site import check_potentials, command_for, is_gamma_only, ranks_for
+from catsieve.errors import CalculationError, InputError, ProgramKilled
 from catsieve.parse import VaspRun, parse_run
 from catsieve.records import Attempt, Recipe, Result, Status
 
 if TYPE_CHECKING:
     from catsieve.engines.vasp.supervise import Clock, Ending
+
+_WALL_TIME, _SIGTERM = "the wall time", "SIGTERM, as at a preemption"
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,16 @@ class VaspJob:
     def recipe(self) -> Recipe:
         return self.attempt.recipe
 
+    @cached_property
+    def _ranks(self) -> int | None:
+        return ranks_for(self.config, self.recipe, self.attempt.ranks)
+
+    @property
+    def _user_tags(self) -> dict[str, Any]:
+        return self.config.tags_of(self.recipe.stages[-1].name)
+
     def _plan(self, progress: Checkpoint) -> VaspPlan:
-        return plan(self.config, self.recipe, self.recipe.stages[progress.stage])
+        return replace(plan(self.config, self.recipe, self.recipe.stages[progress.stage]), ranks=self._ranks)
 
     def write(self) -> Checkpoint:
         """Inputs that are there already stay, with any edits of the user's."""
@@ -69,7 +81,22 @@ class VaspJob:
                     if has_content(source / name):
                         shutil.copyfile(source / name, self.folder / name)
                 break
+        if self.recipe.restart_from and not progress.stage and not has_content(self.folder / "WAVECAR"):
+            progress = self._with_kept_file(progress, Path(self.recipe.restart_from))
         return self._prepare(replace(progress, earlier=(), force_calls=0, result=None))
+
+    def _with_kept_file(self, progress: Checkpoint, source: Path) -> Checkpoint:
+        """Starting from the WAVECAR, or else the CHGCAR, that a finished job has left. Without one, moments must do."""
+        with suppress(InputError, FileNotFoundError):
+            theirs = load_progress(source)
+            # Plain VASP has run a folder whose record holds no result, with whatever program and edits.
+            if theirs and theirs.result and theirs.result.status == "done":
+                readable = theirs.gamma_only == is_gamma_only(self.config, self.recipe)
+                for name in storage.RESTART_FILES if readable else ["CHGCAR"]:
+                    if has_content(source / name):
+                        shutil.copyfile(source / name, self.folder / name)
+                        return replace(progress, keep=(name,), bands=theirs.bands)
+        return progress
 
     def _attempts_before(self) -> Iterator[tuple[Path, Checkpoint]]:
         """The latest first. One that was lost before it began, or whose record is damaged, is passed over."""
@@ -148,7 +175,7 @@ class VaspJob:
                 progress = replace(progress, phase="launched", stop=ending.stop)
                 if not ending.handler and self._is_final(progress, run):
                     return self._end(progress, progress, run, "done", "", clock)
-                stopped = bool(ending.stop or (run and run.stopped))
+                stopped = self._why_stopped(ending, run)
                 after = reached(self.folder, progress, self.recipe, self._plan(progress), run)
                 if not ending.handler and (stopped or self._settled(progress, run)):
                     after = self._go_on(progress, after, run)
@@ -157,10 +184,19 @@ class VaspJob:
                 # A guide's call cannot be stopped half way and taken up again, so the next must fit in whole.
                 needed_s = left_s - clock.left_s if call_is_whole(progress, run) else 0
                 if stopped or clock.left_s < clock.margin_s + needed_s:
-                    return self._stop(start, progress, after, run, clock)
+                    return self._stop(start, progress, after, run, stopped or _WALL_TIME, clock)
                 progress = self._prepare(after, progress.label, run)
             except (CalculationError, InputError) as error:
                 return self._give_up(progress, after, run, str(error), clock)
+
+    def _why_stopped(self, ending: Ending, run: VaspRun | None) -> str:
+        """What cut the run short from outside, and so ends the attempt; empty if nothing did."""
+        if ending.stop:
+            return _WALL_TIME
+        if run and run.stopped:
+            return "a STOPCAR"
+        # A queue that takes the nodes back leaves too little time for another run.
+        return _SIGTERM if not ending.handler and signal_in(self.folder, ending.returncode) is signal.SIGTERM else ""
 
     def _settled(self, progress: Checkpoint, run: VaspRun | None) -> bool:
         """Whether the run did what it was started for."""
@@ -178,7 +214,7 @@ class VaspJob:
     def _launch(self, progress: Checkpoint, handlers: list[Any], clock: Clock) -> tuple[Ending, VaspRun | None]:
         from catsieve.engines.vasp.supervise import supervise
 
-        command = command_for(self.config, self.recipe, self.attempt.cores)
+        command = command_for(self.config, self.recipe, self.attempt.ranks)
         check_potentials(self.config, [self.recipe], self.folder)
         write_potcar(self.folder, potcar_names(self._plan(progress).potentials), self.config)
 
@@ -197,15 +233,16 @@ class VaspJob:
         return ending, parsed()
 
     def _stop(
-        self, start: Checkpoint, progress: Checkpoint, after: Checkpoint, run: VaspRun | None, clock: Clock
+        self, start: Checkpoint, progress: Checkpoint, after: Checkpoint, run: VaspRun | None, cause: str, clock: Clock
     ) -> None:
         """End an attempt that another can go on from. One that has got nowhere would be repeated for ever."""
         cut_short = int(progress.stop == "hard" and not (run and run.electronic_converged))
-        if (
-            progress.stop
-            and (after.stage, after.corrections) == (start.stage, start.corrections)
-            and after.steps_done - cut_short <= start.steps_done
-        ):
+        same_stage = (after.stage, after.corrections) == (start.stage, start.corrections)
+        got_nowhere = same_stage and after.steps_done - cut_short <= start.steps_done
+        if got_nowhere and cause == _SIGTERM:
+            remove_potcar(self.folder)
+            raise ProgramKilled(f"VASP was stopped by {cause} before it had made a step")
+        if got_nowhere and progress.stop and not self.attempt.shortened:
             whole = self.recipe.stages[after.stage].task in ("static", "vibrations")
             raise CalculationError(
                 f"{self.attempt.walltime_hours:g} hours are too few for {'this stage' if whole else 'one ionic step'}. "
@@ -213,7 +250,6 @@ class VaspJob:
             )
         if self.recipe.stages[after.stage].must_converge and after.steps_done > self._plan(after).tags["NSW"] > 0:
             raise CalculationError(f"not converged in {after.steps_done} ionic steps, over several attempts")
-        cause = "a STOPCAR" if run and run.stopped and not progress.stop else "the wall time"
         reason = f"stopped by {cause}; goes on in stage {after.label}, after {after.steps_done} of its ionic steps"
         self._end(progress, after, run, "continued", reason, clock)
 
@@ -225,10 +261,25 @@ class VaspJob:
             core_hours=self.attempt.cores * (clock.walltime_s - clock.left_s) / 3600,
         )
         if status == "done" and result.structure is not None:
+            bands, gamma_only = run.tags.get("NBANDS") if run else None, is_gamma_only(self.config, self.recipe)
             after = replace(after, structure=result.structure, moments_muB=result.moments_muB)
+            after = replace(after, bands=bands, gamma_only=gamma_only)
         keep = after.keep if status == "continued" else ()
         replace(after, phase="planned", keep=keep, result=result).save(self.folder)
-        storage.tidy(self.folder, keep, bool(self.config.tags.get("LCHARG")))
+        # What a follow-up writes is for other programs to read.
+        packs = not self.attempt.job.follow_up
+        storage.tidy(self.folder, (*keep, *result.extras.get(KEPT, ())), packs and self._wants_density, packs)
+
+    @property
+    def _wants_density(self) -> bool:
+        """Whether every job is to keep its CHGCAR, winner or not."""
+        return bool(self._user_tags.get("LCHARG"))
+
+    def _kept(self) -> list[str]:
+        """The files of a finished job that stay for as long as it is among the best."""
+        at_rest = self.recipe.stages[-1].task in ("static", "relax")
+        always = {"CHGCAR"} if self._wants_density and not self.attempt.job.follow_up else set()
+        return [name for name in sorted({*self.config.keep} - always) if at_rest and has_content(self.folder / name)]
 
     def read(self) -> Result | None:
         progress = load_progress(self.folder)
@@ -272,7 +323,7 @@ class VaspJob:
             facts["frames"] = frames_in_recipe_order(facts["frames"], facts["structure"], order)
         if facts:
             cell = {"cell_A": None} if self.attempt.settings.get("cell_A") is None else {}
-            facts["settings"] = {**facts["settings"], **cell, "user_tags": self.config.tags}
+            facts["settings"] = {**facts["settings"], **cell, "user_tags": self._user_tags}
         # What an earlier stage or a failed run reached is not the job's energy, nor its settings the job's.
         if status == "failed" or progress.stage + 1 < len(self.recipe.stages):
             facts = {name: facts[name] for name in facts.keys() & {"core_hours", "versions"}}
@@ -284,6 +335,8 @@ class VaspJob:
             "runs": [*runs, "."],
             "potcar_sha256": potcar_hashes(self.folder),
         }
+        if status == "done" and (kept := self._kept()):
+            facts["extras"][KEPT] = kept
         if progress.guidance and self.config.guide:
             calls = progress.guidance.calls
             facts["extras"] |= {

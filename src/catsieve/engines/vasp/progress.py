@@ -59,6 +59,10 @@ class Checkpoint:
     """The ionic steps of those runs."""
     result: Result | None = None
     guidance: Guidance | None = None
+    under_way: bool = False
+    """Whether the stage has made steps of its own. Their moments then say where the electrons are, and no seed does."""
+    gamma_only: bool = False
+    """Of a finished job: whether the Γ-only program wrote its WAVECAR, which the other cannot read."""
 
     @property
     def is_guided_call(self) -> bool:
@@ -116,7 +120,7 @@ def enter(progress: Checkpoint, recipe: Recipe, index: int, displace: bool = Tru
     if displace and stage.displacement_A is not None:
         structure = replace(structure, positions_A=structure.positions_A + stage.displacement_A)
     moments = progress.moments_muB if stage.moments_muB is None else stage.moments_muB
-    progress = replace(progress, guidance=None)
+    progress = replace(progress, guidance=None, under_way=False)
     return replace(
         progress, stage=index, structure=structure, moments_muB=moments, steps_done=0, contcar="", keep=carried(stage)
     )

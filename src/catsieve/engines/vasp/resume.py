@@ -1,5 +1,6 @@
 """From a run that has ended, however it did, to where the next one starts."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from catsieve.engines.relaxation import ForceCall
 from catsieve.engines.vasp.facts import verdict
 from catsieve.engines.vasp.inputs import atom_order, has_content, poscar_text
 from catsieve.engines.vasp.presets import VaspPlan, carried
-from catsieve.engines.vasp.progress import RESEED, RESTORE, Checkpoint, enter
+from catsieve.engines.vasp.progress import RESEED, RESTORE, Checkpoint, enter, load_progress
 from catsieve.engines.vasp.settings import planned_settings, settings_of
 from catsieve.errors import CalculationError, InputError
 from catsieve.method import method_of
@@ -29,6 +30,17 @@ def run_in(folder: Path) -> VaspRun | None:
     except InputError:
         return None
     return run if run.symbols else None
+
+
+def force_calls_in(folder: Path) -> int | None:
+    """The ionic steps of all runs of an attempt; None if it has no record of them."""
+    with suppress(InputError):
+        if progress := load_progress(folder):
+            if progress.result:
+                return progress.result.force_calls
+            run = None if progress.phase == "planned" else run_in(folder)
+            return progress.force_calls + (run.n_dft_steps if run else 0)
+    return None
 
 
 def in_recipe_order(found: Structure, start: Structure, order: np.ndarray) -> Structure | None:
@@ -64,8 +76,10 @@ def lost_seed(progress: Checkpoint, recipe: Recipe, run: VaspRun) -> bool:
 
 
 def _needed(progress: Checkpoint, recipe: Recipe) -> tuple[str, ...]:
-    """The files without which this run would not be its stage. MD under way has moved on from any seed."""
-    return () if progress.contcar or not progress.stage else carried(recipe.stages[progress.stage])
+    """The files without which this run would not be its stage. Ions under way have moved on from any seed."""
+    return (
+        () if progress.under_way or progress.contcar or not progress.stage else carried(recipe.stages[progress.stage])
+    )
 
 
 def restoring(progress: Checkpoint, recipe: Recipe, plan: VaspPlan, run: VaspRun) -> Checkpoint | None:
@@ -89,7 +103,11 @@ def restoring(progress: Checkpoint, recipe: Recipe, plan: VaspPlan, run: VaspRun
 
 
 def reached(folder: Path, progress: Checkpoint, recipe: Recipe, plan: VaspPlan, run: VaspRun | None) -> Checkpoint:
-    """The same stage, from as far as the run in the folder has come."""
+    """The same stage, from as far as the run in the folder has come.
+
+    VASP writes WAVECAR and CHGCAR when a run ends. After a kill they are those of its start, or cut short. They would
+    overrule MAGMOM, and take a polaron that has hopped back to its old atom.
+    """
     stage = recipe.stages[progress.stage]
     progress = replace(progress, phase="planned", keep=("WAVECAR", *carried(stage)))
     if run is not None and lost_seed(progress, recipe, run):
@@ -97,12 +115,14 @@ def reached(folder: Path, progress: Checkpoint, recipe: Recipe, plan: VaspPlan, 
     if run is None or not run.n_ionic_steps:
         return progress
     order = atom_order(plan.potentials)
-    progress = replace(progress, bands=run.tags.get("NBANDS"))
+    progress = replace(progress, bands=run.tags.get("NBANDS"), keep=progress.keep if run.finished else ())
     if run.site_moments is not None and run.site_moments.shape == order.shape:
         progress = replace(progress, moments_muB=run.site_moments[np.argsort(order)])
     # Finite differences cannot be taken up again, and their CONTCAR is a displaced structure.
     if stage.task in ("static", "vibrations"):
         return progress
+    if run.electronic_converged and (run.site_moments is not None or run.tags.get("ISPIN") == 1):
+        progress = replace(progress, under_way=True)
     if progress.is_guided_call:
         return _with_call(progress, run, order)
     progress = progress.guided(over=True)
@@ -113,7 +133,7 @@ def reached(folder: Path, progress: Checkpoint, recipe: Recipe, plan: VaspPlan, 
         last_step = Structure(progress.structure.numbers[order], run.positions_A, run.cell_A, np.empty(0))
         structure, text = _validated(last_step, progress.structure, order, stage.task), ""
     if structure is None:
-        return progress
+        return replace(progress, keep=())
     if stage.task == "md" and not text:
         text = _md_start(folder, structure, order, progress.label)
     steps_done = progress.steps_done + run.n_ionic_steps

@@ -6,17 +6,25 @@ from pathlib import Path
 from catsieve.engines.programs import found_command
 from catsieve.engines.vasp.config import VaspConfig
 from catsieve.engines.vasp.inputs import potcar_names
+from catsieve.engines.vasp.parallel import ranks_of
 from catsieve.engines.vasp.potcars import NO_LIBRARY, find_library, names_in, read_potential
 from catsieve.engines.vasp.presets import plan
 from catsieve.errors import InputError
 from catsieve.records import Recipe
 
 
-def command_for(config: VaspConfig, recipe: Recipe, cores: int) -> list[str]:
-    # The Γ-only program's WAVECAR is of another format, so a job keeps to one program.
-    at_gamma = all(plan(config, recipe, stage).kpoints == (1, 1, 1) for stage in recipe.stages)
-    key = "gamma_command" if at_gamma and config.gamma_command else "command"
-    return found_command(key, getattr(config, key), "VASP", cores)
+def is_gamma_only(config: VaspConfig, recipe: Recipe) -> bool:
+    """Whether the Γ-only program runs a job. Its WAVECAR is of another format, so a job keeps to one program."""
+    return bool(config.gamma_command) and all(plan(config, recipe, one).kpoints == (1, 1, 1) for one in recipe.stages)
+
+
+def command_for(config: VaspConfig, recipe: Recipe, ranks: int) -> list[str]:
+    key = "gamma_command" if is_gamma_only(config, recipe) else "command"
+    return found_command(key, getattr(config, key), "VASP", ranks)
+
+
+def ranks_for(config: VaspConfig, recipe: Recipe, allotted: int) -> int | None:
+    return ranks_of((is_gamma_only(config, recipe) and config.gamma_command) or config.command, allotted)
 
 
 def check_command(config: VaspConfig) -> str:

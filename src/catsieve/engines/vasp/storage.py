@@ -38,13 +38,13 @@ def drop(folder: Path, keep: Collection[str] = ()) -> None:
         (folder / name).unlink(missing_ok=True)
 
 
-def tidy(folder: Path, keep: Collection[str], wants_density: bool) -> None:
-    """At an attempt's end. `keep` names the files that a next attempt would read, which stay as they are."""
+def tidy(folder: Path, keep: Collection[str], wants_density: bool, packs: bool) -> None:
+    """At an attempt's end. `keep` names the files that another run may read, which stay as they are."""
     if wants_density and "CHGCAR" not in keep:
         _pack(folder / "CHGCAR")
     drop(folder, {*keep, "CHGCAR"} if wants_density else keep)
     remove_potcar(folder)
-    for name in _OUTPUTS:
+    for name in _OUTPUTS if packs else ():
         _pack(folder / name)
 
 

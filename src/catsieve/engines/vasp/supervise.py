@@ -19,7 +19,9 @@ from custodian.custodian import Custodian, CustodianError, ErrorHandler
 from custodian.vasp import handlers as stock
 from custodian.vasp.jobs import VaspJob
 
+from catsieve.engines.processes import end_programs
 from catsieve.engines.vasp.progress import Stop
+from catsieve.files import write_whole
 from catsieve.records import Stage
 
 POLL_S = 0.02
@@ -94,6 +96,10 @@ class _Job(VaspJob):
     def run(self, directory: str = "./") -> subprocess.Popen:
         self.process = super().run(directory)
         return self.process
+
+    def terminate(self, directory: str = "./") -> None:
+        """custodian's own would miss the ranks that a launcher has given sessions of their own."""
+        end_programs(started=self.process)
 
     def as_dict(self) -> dict[str, Any]:
         return {"vasp_cmd": self.vasp_cmd}
@@ -173,7 +179,8 @@ class _Watch(ErrorHandler):
         """
         left_s, margin_s, oszicar = self.clock.left_s, self.clock.margin_s, folder / "OSZICAR"
         if left_s < margin_s / 2 and self.ending.stop != "hard":
-            self._stop(folder, "hard", "LABORT")
+            # Many centres compile LABORT out, as it has every rank look for the file in each electronic step.
+            self._stop(folder, "hard", "LSTOP", "LABORT")
         elif not self.ending.stop and self.stage.task in ("relax", "cell", "md") and oszicar.is_file():
             steps = oszicar.read_bytes().count(b" F=")
             if steps and left_s < margin_s + 2 * (time.monotonic() - self.began_s) / steps:
@@ -181,10 +188,10 @@ class _Watch(ErrorHandler):
         if left_s < margin_s / 8:
             self.job.terminate(str(folder))
 
-    def _stop(self, folder: Path, stop: Stop, tag: str) -> None:
+    def _stop(self, folder: Path, stop: Stop, *tags: str) -> None:
         self.ending.stop = stop
         self.on_stop(stop)
-        (folder / "STOPCAR").write_text(f"{tag} = .TRUE.\n")
+        write_whole(folder / "STOPCAR", "".join(f"{tag} = .TRUE.\n" for tag in tags))
 
 
 @contextmanager
