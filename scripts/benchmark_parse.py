@@ -11,6 +11,7 @@ ASE reads only 20.
 import argparse
 import contextlib
 import gzip
+import re
 import subprocess
 import sys
 import tempfile
@@ -55,7 +56,9 @@ def lengthened(runs: Path, name: str, size: float) -> Iterator[bytes]:
     text = content(next(runs.glob(f"{name}*")))
     start, end = (text.index(sign) for sign in REPEATED[name])
     yield text[:start]
-    yield from [text[start:end]] * round(size / (end - start))
+    # As VASP numbers the steps of a long run. With their own numbers they would be read once, as written twice.
+    steps = re.sub(rb"Iteration +\d+\(", b"Iteration ****(", text[start:end])
+    yield from [steps] * round(size / (end - start))
     yield text[end:]
 
 
