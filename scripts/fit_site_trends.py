@@ -19,7 +19,7 @@ from catsieve.systems.structures import site_model, trends
 from catsieve.systems.structures.config import StructuresConfig
 from catsieve.systems.structures.descriptors import Describer
 from catsieve.systems.structures.frames import read_frames
-from catsieve.systems.structures.sites import Sites
+from catsieve.systems.structures.sites import BindingSites
 from catsieve.systems.structures.starts import starts_of
 
 CREDIT = (
@@ -43,7 +43,7 @@ TOLERANCE_EV = 0.05
 
 @dataclass(frozen=True)
 class Energies:
-    sites: Sites
+    sites: BindingSites
     energy_eV: np.ndarray
     adsorbate: np.ndarray
     surface: np.ndarray
@@ -75,7 +75,7 @@ def print_affinities(steps: Energies) -> None:
         print(f"AFFINITY_EV of {atom}:", fitted[:4].round(2).tolist())
 
 
-def design(sites: Sites) -> np.ndarray:
+def design(sites: BindingSites) -> np.ndarray:
     """Scaled so that each coefficient has a standard normal prior."""
     scaled = np.hstack([SIZES_EV.get(name, FAR_EV) * block for name, block in site_model.regressors(sites).items()])
     parts = site_model.contexts(sites) @ PARTS.T
@@ -103,7 +103,7 @@ class Regression:
         return solve(products[:-1, :-1] + np.eye(len(products) - 1), products[:-1, -1], assume_a="pos")
 
 
-def write(coefficients: np.ndarray, sites: Sites) -> None:
+def write(coefficients: np.ndarray, sites: BindingSites) -> None:
     by_context, lines = PARTS.T @ coefficients.reshape(len(PARTS), -1), []
     for name, block in site_model.regressors(sites).items():
         own, by_context = np.hsplit(by_context, [block.shape[1]])

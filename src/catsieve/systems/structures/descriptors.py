@@ -16,7 +16,7 @@ from catsieve.errors import InputError
 from catsieve.features import Features, NamedColumns, Term
 from catsieve.geometry.environments import ZONES, HostBonds, closeness, contacts, host_bonds
 from catsieve.systems.structures import site_model, trends
-from catsieve.systems.structures.sites import Blocks, Sites
+from catsieve.systems.structures.sites import BindingSites, Blocks
 from catsieve.systems.structures.starts import Start, formula_in, part_of
 
 MAX_DIMENSIONS = 7
@@ -121,7 +121,7 @@ class Describer:
             poses[at] = closeness(starts[at].structure, starts[at].adsorbed, starts[at].adsorbed.anchors())
         return blocks | {"crowding": poses[:, :3], "pose": poses[:, 3:]}
 
-    def sites_of(self, starts: Sequence[Start]) -> tuple[Sites, list[int]]:
+    def sites_of(self, starts: Sequence[Start]) -> tuple[BindingSites, list[int]]:
         """The site under each binding atom of the starts, and the place of its start among them."""
         parts, owners, ligands, free_bonds = [], [], [], []
         for at, start in enumerate(starts):
@@ -131,7 +131,7 @@ class Describer:
                 owners.append(at)
                 ligands.append(numbers[row])
                 free_bonds.append(trends.free_bonds(numbers, start.adsorbed.bonded, row))
-        return Sites(parts, np.array(ligands), np.array(free_bonds), self._symbols, self._shares), owners
+        return BindingSites(parts, np.array(ligands), np.array(free_bonds), self._symbols, self._shares), owners
 
     def _terms_of(self, columns: Mapping[str, tuple[int, ...]]) -> tuple[Term, ...]:
         named = NamedColumns(columns)

@@ -12,7 +12,7 @@ import numpy as np
 from catsieve.elements import NON_METALS
 from catsieve.files import DATA
 from catsieve.systems.structures import trends
-from catsieve.systems.structures.sites import Blocks, Sites
+from catsieve.systems.structures.sites import BindingSites, Blocks
 
 COEFFICIENTS = DATA / "site_coefficients.json"
 METALS = ("Ag", "Au", "Co", "Cu", "Fe", "Ir", "Ni", "Pd", "Pt", "Rh", "Ru")
@@ -21,20 +21,20 @@ METALS = ("Ag", "Au", "Co", "Cu", "Fe", "Ir", "Ni", "Pd", "Pt", "Rh", "Ru")
 _LIGANDS = {1: (1, 0, 0), 6: (0, 1, 0), 7: (0, 0.5, 0.5), 8: (0, 0, 1)}
 
 
-def correction_eV(sites: Sites) -> np.ndarray:
+def correction_eV(sites: BindingSites) -> np.ndarray:
     """What to add to each site's mean affinity, from an arbitrary zero for each adsorbate."""
     by_context_eV = sum(block @ _coefficients()[name].T for name, block in regressors(sites).items())
     return (by_context_eV * contexts(sites)).sum(axis=1)
 
 
-def contexts(sites: Sites) -> np.ndarray:
+def contexts(sites: BindingSites) -> np.ndarray:
     """Each has coefficients of its own: binding by H, by C and by O, and standing on one atom or on several."""
     ligands = np.array([_LIGANDS.get(trends.like(ligand), (0, 0, 0)) for ligand in sites.ligands.tolist()])
     atop = np.where(sites.sizes == 1, 1, -1) * sites.strength * ligands.sum(axis=1)
     return np.column_stack([ligands * sites.valence[:, None], atop])
 
 
-def regressors(sites: Sites) -> Blocks:
+def regressors(sites: BindingSites) -> Blocks:
     """Tables with a row for each site."""
     affinities = {name: (block.T / sites.strength).T for name, block in sites.affinities_eV.items()}
     moves = np.column_stack([affinities["escape"], affinities["hop"]])

@@ -15,7 +15,7 @@ BY_SITE = ("beside", "below", "opposite")
 """The zones whose effect depends on the element that they surround."""
 
 
-class Sites:
+class BindingSites:
     """A site's atoms count by how strongly each is expected to bind the atom above them.
 
     Args:
