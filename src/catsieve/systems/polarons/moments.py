@@ -39,7 +39,7 @@ class Reducible(Protocol):
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reduction:
     """The atoms that are reduced. With a verdict they are no placement, and `detail` says why."""
 
     reduced: tuple[int, ...] = ()
@@ -54,7 +54,7 @@ def read_moments(
     cation: Reducible,
     thresholds: Thresholds,
     electrons: int | None = None,
-) -> Reading:
+) -> Reduction:
     """Find the polarons, of either spin. The details number atoms from 1, as the codes' outputs do.
 
     Args:
@@ -66,12 +66,12 @@ def read_moments(
         electrons: How many polarons there must be, where no other atom can give or take an electron.
     """
     if moments_muB is None or not np.isfinite(moments_muB).all():
-        return Reading((), Verdict.UNKNOWN, "the run has no site moments; it needs spin, and in VASP LORBIT = 11")
+        return Reduction((), Verdict.UNKNOWN, "the run has no site moments; it needs spin, and in VASP LORBIT = 11")
     cations, anions = np.asarray(cations, int), np.asarray(anions, int)
     sizes = sizes_muB(moments_muB[cations])
     if cation.unpaired and sizes.min(initial=np.inf) < min(cation.unpaired, cation.reduced_unpaired) / 2:
         detail = _moment_of(cation.symbol, cations[sizes.argmin()], moments_muB)
-        return Reading((), Verdict.AMBIGUOUS, f"{detail}, and so is not high-spin")
+        return Reduction((), Verdict.AMBIGUOUS, f"{detail}, and so is not high-spin")
     changes_muB = _changes_muB(sizes, cation, electrons)
     least_muB = _least_change_muB(cation)
     whole_muB = min(changes_muB.max(initial=0), 1)
@@ -90,17 +90,17 @@ def read_moments(
 
     if len(partial) > 2 and not cation.unpaired:
         detail = f"{len(partial)} {cation.symbol} share electrons, with up to {rest_muB.max():.2f} μB each"
-        return Reading(reduced, Verdict.DELOCALISED, detail)
+        return Reduction(reduced, Verdict.DELOCALISED, detail)
     if len(partial):
-        return Reading(reduced, Verdict.AMBIGUOUS, _moment_of(cation.symbol, others[rest_muB.argmax()], moments_muB))
+        return Reduction(reduced, Verdict.AMBIGUOUS, _moment_of(cation.symbol, others[rest_muB.argmax()], moments_muB))
     if spread_muB > min(least_muB, reduced_muB) + tails_muB:
-        return Reading(reduced, Verdict.DELOCALISED, f"{spread_muB:.2f} μB is spread over many {cation.symbol}")
+        return Reduction(reduced, Verdict.DELOCALISED, f"{spread_muB:.2f} μB is spread over many {cation.symbol}")
     if (on_anions_muB := sizes_muB(moments_muB)[anions]).max(initial=0) > hole_muB:
-        return Reading(reduced, Verdict.AMBIGUOUS, _moment_of("O", anions[on_anions_muB.argmax()], moments_muB))
+        return Reduction(reduced, Verdict.AMBIGUOUS, _moment_of("O", anions[on_anions_muB.argmax()], moments_muB))
     if missing:
         verdict = Verdict.DELOCALISED if missing > 0 else Verdict.AMBIGUOUS
-        return Reading(reduced, verdict, f"{len(reduced)} {cation.symbol} are reduced, by {electrons} electrons")
-    return Reading(reduced)
+        return Reduction(reduced, verdict, f"{len(reduced)} {cation.symbol} are reduced, by {electrons} electrons")
+    return Reduction(reduced)
 
 
 def sizes_muB(moments_muB: np.ndarray) -> np.ndarray:
