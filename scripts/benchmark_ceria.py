@@ -20,12 +20,12 @@ from ase.data import atomic_numbers
 from catsieve.campaign.search import SearchConfig
 from catsieve.records import Findings, Job, Outcome, Result, Seen
 from catsieve.search.planner import plan
+from catsieve.systems.polarons.ceria.keys import known_state
+from catsieve.systems.polarons.ceria.system import Ceria
 from catsieve.systems.polarons.config import MAX_POLARONS, CeriaConfig
 from catsieve.systems.polarons.identify import verdict_on
-from catsieve.systems.polarons.keys import known_state
 from catsieve.systems.polarons.model import Landscape, Model, ceria_100
 from catsieve.systems.polarons.model.calculator import OXIDE_ATOM_EV, element_eV
-from catsieve.systems.polarons.system import Ceria
 
 BATCH = 8
 TOLERANCE_EV = 0.05
@@ -95,7 +95,9 @@ class Campaign:
         total_eV = adsorption_eV + element_eV(end.metal) + OXIDE_ATOM_EV * 108
         result = Result(job.key, "done", SETTINGS, key=job.key, energy_eV=total_eV, finished_at_s=len(self.tried))
         group = SPACE.group(end.metal, end.site)
-        self.tried[job] = self.labels[end.key] = Seen(result, Outcome(verdict_on(end, job.key), end.key, group))
+        self.tried[job] = self.labels[end.key] = Seen(
+            result, Outcome(verdict_on(end, known_state(job.key)), end.key, group)
+        )
         self.lowest_eV[group] = min(adsorption_eV, self.lowest_eV.get(group, np.inf))
 
 

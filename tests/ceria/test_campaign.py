@@ -15,7 +15,7 @@ from catsieve.commands.run import run
 from catsieve.report.campaign import write_report
 from catsieve.systems.polarons.analysis.md import analyse_md
 from catsieve.systems.polarons.analysis.states import states
-from catsieve.systems.polarons.keys import known_state
+from catsieve.systems.polarons.ceria.keys import known_state
 
 MODEL = "catsieve.systems.polarons.model:LatticeModel"
 MD_STEPS = 60

@@ -16,8 +16,8 @@ from catsieve.errors import InputError
 from catsieve.records import Structure
 from catsieve.systems.polarons.analysis.md import Episode, Lifetimes, analyse, analyse_md
 from catsieve.systems.polarons.analysis.trajectory import Trajectory, read_trajectory
-from catsieve.systems.polarons.sites import standard_sites
-from catsieve.systems.polarons.slabs import slab_of
+from catsieve.systems.polarons.ceria.sites import standard_sites
+from catsieve.systems.polarons.ceria.slabs import slab_of
 
 SLAB = standard_sites(slab_of("100", (2, 2)))["4O"].structure(45)
 

@@ -85,7 +85,7 @@ def test_the_push_seeds_a_polaron_and_a_moment_alone_does_not():
     outcomes = [
         SYSTEM.identify(Structure.from_atoms(one), one.get_magnetic_moments(), key) for one in (pushed, unpushed)
     ]
-    assert [(one.verdict, one.key) for one in outcomes] == [("as asked", key), ("ambiguous", None)]
+    assert [(one.verdict, one.key) for one in outcomes] == [("as asked", key), ("delocalised", None)]
 
 
 def test_a_held_electron_cannot_hop_and_digs_its_own_trap():

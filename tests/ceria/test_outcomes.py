@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from catsieve.records import Job, Structure
+from catsieve.systems.polarons.ceria.keys import bare_key, known_state
 from catsieve.systems.polarons.config import CeriaConfig
 from catsieve.systems.polarons.identify import in_order_of_its_key
-from catsieve.systems.polarons.keys import PolaronState, bare_key, known_state
 from catsieve.systems.polarons.metals import METALS
-from catsieve.systems.polarons.stages import STRONGER
+from catsieve.systems.polarons.seeding import STRONGER
+from catsieve.systems.polarons.state import PolaronState
 from catsieve.systems.registry import build_system
 
 SYSTEM = build_system(CeriaConfig())
@@ -33,7 +34,7 @@ def ended(key, moments=None, system=SYSTEM):
     recipe = system.recipe(Job(key))
     found = np.zeros(len(recipe.structure.numbers))
     if moments is None:
-        found = 0.97 * recipe.stages[max(len(recipe.stages) - 2, 0)].moments_muB
+        found = 0.97 * (system.space.state(key) or system.space.bare(key)).moments_muB
     else:
         found[list(moments)] = list(moments.values())
     return replace(recipe.structure, positions_A=recipe.structure.positions_A + recipe.stages[0].displacement_A), found
@@ -76,7 +77,7 @@ def test_a_state_is_found_in_any_disguise(system, seed):
     assert sorted(order[list(outcome.marked)]) == sorted(polarons)
 
     # Put back in order, the key's own Ce are those that were reduced, with the surroundings that they had.
-    again = in_order_of_its_key(space.slab, structure, seen, system.config.vacuum_A)
+    again = in_order_of_its_key(space, structure, seen)
     assert again.cell_A == pytest.approx(built.cell_A)
     assert again.positions_A[built.fixed] == pytest.approx(built.positions_A[built.fixed], abs=1e-6)
     to_metal = [
@@ -96,7 +97,7 @@ def test_a_state_is_found_in_any_disguise(system, seed):
         ({0: 0.97, 1: 0.5, 2: 0.5}, "ambiguous", None),
         ({0: 0.97, 2: 0.97, 40: -0.4}, "ambiguous", None),
         ({0: 0.97, 20: 0.97}, "ambiguous", None),
-        ({0: 0.97} | dict.fromkeys(range(1, 9), 0.12), "ambiguous", None),
+        ({0: 0.97} | dict.fromkeys(range(1, 9), 0.12), "delocalised", None),
         (dict.fromkeys(range(5), 0.97), "oxidation state changed", None),
         ({0: np.nan}, "unknown", None),
     ],
@@ -249,7 +250,7 @@ def test_bulks_agree_with_ase_and_strangers_are_refused():
 def test_the_stages_of_a_polaron_job():
     recipe = SYSTEM.recipe(Job("Co_3O_100-3x3_Ce0.9_m3"))
     core, hold, release = recipe.stages
-    assert (core.holds_electron, core.fmax_eV_per_A, core.total_moment_muB) == ((0, 9), 0.05, 5)
+    assert (core.holds_electron, core.total_moment_muB) == ((0, 9), 5)
     assert np.flatnonzero(core.moments_muB).tolist() == [0, 9, 108]
     assert (hold.max_steps, hold.total_moment_muB, hold.must_converge, hold.holds_electron) == (20, 5, False, ())
     assert hold.moments_muB[[0, 9, 108]].tolist() == [1, 1, 3] and hold.moments_muB.sum() == 5
@@ -260,7 +261,7 @@ def test_the_stages_of_a_polaron_job():
 
 def test_a_state_in_words():
     assert SYSTEM.description("Pt_4O_100-3x3_Ce0_m1") == (
-        "Pt +1 on the 4O site of CeO₂(100) 3×3; 1 unpaired electron on Pt; Ce³⁺ in the surface at 3.2 Å"
+        "Pt⁺ on four O; 1 unpaired electron on Pt; one Ce³⁺ a first neighbour (3.2 Å) in the surface layer"
     )
     others = [SYSTEM.description(key) for key in ("bare_2O_100-3x3", "bulk_Pt", "nonsense")]
     assert others == ["bare CeO₂(100) 3×3", "bulk Pt", ""]

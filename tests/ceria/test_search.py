@@ -14,7 +14,7 @@ from catsieve.learn import gp
 from catsieve.records import Job, Result
 from catsieve.search.proposal import propose
 from catsieve.systems.polarons.analysis.states import states
-from catsieve.systems.polarons.keys import known_state
+from catsieve.systems.polarons.ceria.keys import known_state
 from catsieve.systems.polarons.model import Model
 from catsieve.tables import read_table
 
@@ -39,7 +39,7 @@ class Bench:
     def add(self, job, energy_eV, end=None, moments=(), scale=1.0, moved_A=0, **settings):
         job = Job(job, "search" if job.startswith("Co") else "reference") if isinstance(job, str) else job
         recipe = self.system.recipe(replace(job, key=end or job.key))
-        seeds = [stage.moments_muB for stage in recipe.stages if stage.moments_muB is not None][-1].copy()
+        seeds = [stage.moments_muB for stage in recipe.stages if stage.moments_muB is not None][-1].round()
         seeds[list(dict(moments))] = list(dict(moments).values())
         built = recipe.structure
         number = len(self.ledger.entries)

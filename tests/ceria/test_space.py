@@ -14,11 +14,11 @@ from ase.io import read
 from catsieve.campaign.folder import open_campaign
 from catsieve.errors import InputError
 from catsieve.records import Job, Structure
+from catsieve.systems.polarons.ceria.keys import known_state, state_of
+from catsieve.systems.polarons.ceria.sites import standard_sites
+from catsieve.systems.polarons.ceria.slabs import slab_of
 from catsieve.systems.polarons.config import CeriaConfig
 from catsieve.systems.polarons.descriptors import FINAL_EIGHT, descriptors
-from catsieve.systems.polarons.keys import known_state, state_of
-from catsieve.systems.polarons.sites import standard_sites
-from catsieve.systems.polarons.slabs import slab_of
 from catsieve.systems.registry import build_system
 
 SITES = standard_sites(slab_of("100", (3, 3)))
@@ -62,9 +62,13 @@ def test_slabs_match_the_reference_files(shared, file, facet, repeats, site, met
 )
 def test_counts_by_listing_and_by_burnside(site, among, counts):
     for n, count in enumerate(counts):
-        listed = list(SITES[site].placements(n, among))
-        assert len(listed) == SITES[site].count(n, among) == count
-        assert sum(degeneracy for _, degeneracy in listed) == comb(among, n)
+        listed = list(SITES[site].placements(n, np.arange(among)))
+        assert len(listed) == SITES[site].count(n, np.arange(among)) == count
+        assert (
+            sum(SITES[site].lowest(one)[1] for one in listed)
+            == sum(len(SITES[site].orbit(one)) for one in listed)
+            == comb(among, n)
+        )
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -86,14 +90,17 @@ def test_sites_have_their_ligands_and_oxygen_counts():
 
 
 @pytest.mark.parametrize("facet", ["111", "110"])
-def test_other_facets_start_at_bonding_distance(facet):
+def test_starts_follow_the_metals_size_and_keep_clear_of_ce(facet):
     sites = standard_sites(slab_of(facet, (3, 3)))
     assert [len(site.ligands) for site in sites.values()] == [1, 2, 3 if facet == "111" else 4]
     for site in sites.values():
-        atoms = site.structure(78).to_atoms()
-        distances = atoms.get_distances(-1, range(len(atoms) - 1), mic=True)
-        assert 1.95 < distances[atoms.numbers[:-1] == 8].min() < 2.45
-        assert distances[atoms.numbers[:-1] == 58].min() > 2.5
+        bonds = []
+        for metal in (28, 78, 47):
+            atoms = site.structure(metal).to_atoms()
+            distances = atoms.get_distances(-1, range(len(atoms) - 1), mic=True)
+            bonds.append(distances[atoms.numbers[:-1] == 8].min())
+            assert distances[atoms.numbers[:-1] == 58].min() > 2.75
+        assert 1.8 < bonds[0] < bonds[1] < bonds[2] < 2.4
 
 
 def test_the_published_space():
@@ -143,7 +150,7 @@ def test_moves_are_the_placements_one_change_away():
         everything = [set(chosen) for n in range(5) for chosen in combinations(range(18), n)]
         near = [one for one in everything if one != here and len(one - here) <= 1 and len(here - one) <= 1]
         moves = list(space.moves(known_state(key)))
-        assert sorted(move.polarons for move in moves) == sorted(tuple(sorted(one)) for one in near)
+        assert {move.polarons for move in moves} - {tuple(sorted(here))} == {tuple(sorted(one)) for one in near}
         assert all(state_of(move.key) == move for move in moves)
 
 
@@ -172,13 +179,10 @@ def test_descriptors():
         ("metals: [Sc]\n  max_polarons: 4", "Sc can give 3 electrons, not 4"),
         ("max_polarons: 1", "below the 2 of `polarons`"),
         ("metals: [Na]", "not a transition metal"),
-        ("metals: [Fe]", r"unpaired electrons of Fe.*moments\.Fe"),
-        ("metals: [Fe]\n  moments: {Fe: {0: 4, 1: 3, 2: 4}}", "3: one of .1, 3, 5.; 4: one of"),
         ("moments: {Pt: {2: [1]}}", r"moments\.Pt\.2.*among \[0, 2, 4\]"),
         ("sites: [40]", "line 3"),
         ("sites: [5O]", "has 2O, 3O, 4O, not '5O'"),
         ("cell: 1x1", "too small"),
-        ("cell: 4x4\n  subsurface: true\n  polarons: 4", "at most 250,000"),
         ("patterns: {a: {remove: [[1.5, 0]]}}", r"patterns\.a.*stoichiometry"),
         ("patterns: {a: {remove: [[1, 0.5]], add: [[0, 0.5]]}}", "no oxygen left to remove"),
         ("patterns: {a: {remove: [[1.5, 0]], add: [[0.5, 0]]}}", "is taken"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -40,7 +41,16 @@ class Adsorption:
     """The id of each reference's result, by its key."""
     missing: Sequence[str] = ()
     quantity: str = "adsorption"
-    """Or `formation`, for a vacancy or a dopant."""
+    """Or `formation`, as for a vacancy or a dopant."""
+
+
+def _difference(amounts: Mapping[str, float]) -> str:
+    """Such as E − E(bare) + 1/2 E(gas_O2)."""
+    terms = ["E"]
+    for name, amount in amounts.items():
+        share = Fraction(abs(amount)).limit_denominator(10_000)
+        terms += ["−" if amount > 0 else "+", *([] if share == 1 else [str(share)]), f"E({name})"]
+    return " ".join(terms)
 
 
 class Adsorptions:
@@ -57,8 +67,8 @@ class Adsorptions:
         energy_eV = self._findings.energy_eV(key) if energy_eV is None else energy_eV
         found = self._from_gases(key, energy_eV) if self._system.chemistry else self._from_references(key, energy_eV)
         if found and key in self._findings.unconfirmed:
-            return Adsorption(missing=[f"the confirmation of {key} ({self._findings.unconfirmed[key]})"])
-        return found
+            found = Adsorption(missing=[f"the confirmation of {key} ({self._findings.unconfirmed[key]})"])
+        return found and replace(found, quantity=self._system.quantity(key))
 
     def columns(self, key: str | None, energy_eV: float | None) -> dict[str, float | str | None]:
         """The cells of an export, in which a prediction never stands in a column of calculated numbers."""
@@ -94,6 +104,8 @@ class Adsorptions:
         findings = self._findings
         if not (amounts := self._system.adsorption_references(key, findings)):
             return None
+        if isinstance(amounts, str):
+            return Adsorption(missing=[amounts])
         missing = [name for name in amounts if name not in findings.references]
         missing += [
             f"{name} (not yet confirmed: {why})" for name, why in findings.unconfirmed.items() if name in amounts
@@ -104,7 +116,8 @@ class Adsorptions:
         if differences := mismatch(findings.labels[key], references[host]):
             return Adsorption(missing=[f"{host} with the settings of {key} ({differences})"])
         energy_eV -= sum(amounts[name] * seen.energy_eV for name, seen in references.items())
-        return Adsorption(energy_eV, references={name: seen.result.id for name, seen in references.items()})
+        ids = {name: seen.result.id for name, seen in references.items()}
+        return Adsorption(energy_eV, reaction=_difference(amounts), references=ids)
 
     def _from_gases(self, key: str, energy_eV: float) -> Adsorption | None:
         known, makeup = self._known, self._system.makeup(key)

@@ -103,6 +103,21 @@ def read_atoms(path: Path, max_atoms: int) -> Atoms:
     return atoms
 
 
+def with_fixed_atoms(atoms: Atoms, where: str) -> Structure:
+    """A user's structure with the atoms that its file fixes, however the format spells that."""
+    structure = Structure.from_atoms(atoms)
+    for constraint in atoms.constraints:
+        name = type(constraint).__name__
+        # An extended XYZ file gives an empty constraint for each atom that is free.
+        if name in ("FixCartesian", "FixScaled") and len(set(constraint.mask.tolist())) == 1:
+            structure.fixed[constraint.index] |= constraint.mask.all()
+        elif name != "FixAtoms":
+            raise InputError(
+                f"{where} has the constraint {name}. Only whole atoms can be fixed: use FixAtoms, or F F F in a POSCAR."
+            )
+    return structure
+
+
 def read_structure(path: Path, max_atoms: int) -> tuple[np.ndarray, np.ndarray]:
     """The atomic numbers and positions of a molecule or a cluster in a user's file."""
     atoms = read_atoms(path, max_atoms)

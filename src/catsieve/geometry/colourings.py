@@ -85,7 +85,8 @@ def _ways(lengths: tuple[int, ...], numbers: tuple[int, ...], counts: Counts) ->
     if len(counts) == 1:
         return 1
     ways = 0
-    for longer in product(*(range(number + 1) for number in numbers[1:])):
+    most = np.minimum(numbers, counts[0] // np.array(lengths)).tolist()
+    for longer in product(*(range(number + 1) for number in most[1:])):
         shortest, remainder = divmod(counts[0] - int(np.dot(longer, lengths[1:])), lengths[0])
         if 0 <= shortest <= numbers[0] and not remainder:
             taken = (shortest, *longer)

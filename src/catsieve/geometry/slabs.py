@@ -105,7 +105,7 @@ class SlabHost:
         anchors = self.places[np.unique(self.symmetry.images[:, lowest].max(0))]
         heavy = np.flatnonzero(kinds == self.kinds[heaviest[0]])
         substrate = np.isin(kinds, self.kinds)
-        for positions_A, axes_A in self._axes(structure, substrate, area_tolerance):
+        for positions_A, axes_A in plane_axes(self.plane_A, structure, substrate, area_tolerance):
             places = positions_A @ np.linalg.inv(axes_A)
             if (places[~substrate, 2] - places[substrate, 2].mean()).sum() < 0:
                 continue
@@ -114,22 +114,23 @@ class SlabHost:
                 atoms = SlabHost(self.plane_A, places + anchor, kinds)
                 yield atoms.nearest(self.places[landmarks], self.kinds[landmarks])[1].max(), atoms.places, axes_A
 
-    def _axes(
-        self, structure: Structure, substrate: np.ndarray, area_tolerance: float
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The structure's positions in one piece, with each choice of edges and of the upper side."""
-        metric = self.plane_A @ self.plane_A.T
-        for axis in range(3):
-            plane = np.delete(structure.cell_A, axis, axis=0)
-            normal = np.cross(*plane)
-            area = np.linalg.norm(normal) / abs(np.linalg.det(self.plane_A))
-            if abs(area - 1) > area_tolerance:
-                continue
-            bases = _BASIS_CHANGES @ plane
-            misshapen = np.abs(bases @ bases.transpose(0, 2, 1) / area - metric).max((1, 2))
-            positions_A = unwrapped(structure, axis, substrate)
-            for up, basis in product((normal, -normal), bases[misshapen < SHAPE_TOLERANCE * metric.max()]):
-                yield positions_A, np.vstack([basis, up / np.linalg.norm(up) * area**0.5])
+
+def plane_axes(
+    plane_A: np.ndarray, structure: Structure, substrate: np.ndarray, area_tolerance: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A slab's positions in one piece, with each choice of the upper side and of edges shaped like `plane_A`."""
+    metric = plane_A @ plane_A.T
+    for axis in range(3):
+        plane = np.delete(structure.cell_A, axis, axis=0)
+        normal = np.cross(*plane)
+        area = np.linalg.norm(normal) / abs(np.linalg.det(plane_A))
+        if abs(area - 1) > area_tolerance:
+            continue
+        bases = _BASIS_CHANGES @ plane
+        misshapen = np.abs(bases @ bases.transpose(0, 2, 1) / area - metric).max((1, 2))
+        positions_A = unwrapped(structure, axis, substrate)
+        for up, basis in product((normal, -normal), bases[misshapen < SHAPE_TOLERANCE * metric.max()]):
+            yield positions_A, np.vstack([basis, up / np.linalg.norm(up) * area**0.5])
 
 
 def space_group(crystal: Structure) -> tuple[int, np.ndarray, int]:

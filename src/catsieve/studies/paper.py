@@ -17,7 +17,7 @@ from catsieve.studies.clusters.descriptors import applies_to
 from catsieve.systems.alloys.system import ClusterSystem
 from catsieve.systems.energy_tables import read_energy_table
 from catsieve.systems.polarons.analysis.states import states
-from catsieve.systems.polarons.system import Ceria
+from catsieve.systems.polarons.ceria.system import Ceria
 
 
 @dataclass(frozen=True, eq=False)

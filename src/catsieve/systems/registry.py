@@ -43,7 +43,8 @@ class Kind:
 KINDS = {
     "clusters": Kind("alloys", "config:ClustersConfig", "surfaces:clusters"),
     "surfaces": Kind("alloys", "config:SurfacesConfig", "surfaces:surfaces"),
-    "ceria": Kind("polarons", "config:CeriaConfig", "system:Ceria"),
+    "polarons": Kind("polarons", "config:PolaronsConfig", "defects.system:Defects"),
+    "ceria": Kind("polarons", "config:CeriaConfig", "ceria.system:Ceria"),
     "structures": Kind("structures", "config:StructuresConfig", "system:load_structures"),
     "python": Kind("custom", "config:CustomConfig", "system:load_system"),
 }

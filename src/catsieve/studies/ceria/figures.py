@@ -9,7 +9,7 @@ from catsieve.report import model_plots, style
 from catsieve.report.blocks import Grid, PageSection, Plot, Text
 from catsieve.report.interpretable import analysis_sections, titled
 from catsieve.studies.ceria.protocol import CeriaStudy, Refit, TwoStageFormula
-from catsieve.systems.polarons.keys import known_state
+from catsieve.systems.polarons.ceria.keys import known_state
 
 _ADSORPTION = "adsorption energy (eV)"
 

@@ -15,9 +15,9 @@ from catsieve.formulas.symbolic.summary import Formula, fit_warnings
 from catsieve.learn.validation import Scores, fitted, grouped_folds, random_splits, replicate_groups
 from catsieve.progress import Progress, silent
 from catsieve.studies.ceria import published_formula
+from catsieve.systems.polarons.ceria.keys import known_state
 from catsieve.systems.polarons.config import Diatomic
 from catsieve.systems.polarons.descriptors import descriptors
-from catsieve.systems.polarons.keys import known_state
 
 PUBLISHED_ALPHA = 1e-3
 FEWEST_METALS_TO_LEAVE_OUT = 3

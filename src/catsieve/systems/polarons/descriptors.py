@@ -7,10 +7,10 @@ import numpy as np
 from ase.data import covalent_radii
 
 from catsieve.errors import InputError
+from catsieve.systems.polarons.ceria.keys import ceria_site, state_of
+from catsieve.systems.polarons.ceria.slabs import SPACING_A
 from catsieve.systems.polarons.config import Diatomic
-from catsieve.systems.polarons.keys import state_of
 from catsieve.systems.polarons.metals import METALS
-from catsieve.systems.polarons.slabs import SPACING_A
 
 FINAL_EIGHT = ("Z", "IP", "r_cov", "G", "N_O", "epsilon", "M_Ce_min", "Ce_Ce_mean")
 _STATISTICS = {"sum": np.sum, "min": np.min, "mean": np.mean, "max": np.max, "std": np.std}
@@ -25,7 +25,7 @@ def descriptors(key: str, diatomics: Mapping[str, Diatomic] | None = None) -> di
     state = state_of(key)
     if state is None:
         raise InputError(f"'{key}' is not the key of a metal on ceria. One is Pt_4O_100-3x3_Ce0.2_m0.")
-    metal, site, polarons = METALS[state.metal], state.site, list(state.polarons)
+    metal, site, polarons = METALS[state.metal], ceria_site(state.site), list(state.polarons)
     slab, figures = site.slab, metal.figures
     values = {
         "Z": metal.number,
@@ -43,9 +43,10 @@ def descriptors(key: str, diatomics: Mapping[str, Diatomic] | None = None) -> di
     if diatomics:
         bonds = diatomics.get(state.metal)
         values |= {"D_MM": bonds.metal_eV if bonds else np.nan, "D_MO": bonds.oxygen_eV if bonds else np.nan}
-    in_top_layer = np.array([*site.metal_place[:2], slab.thickness_A])
+    positions_A = slab.crystal.positions_A
+    in_top_layer = np.array([*site.changed_A[0, :2], positions_A[:, 2].max()])
     distances_A = {
-        "M_Ce": slab.distances_A(in_top_layer, slab.places[polarons]),
+        "M_Ce": slab.crystal.distances_A(in_top_layer, positions_A[polarons]),
         "Ce_Ce": np.array([slab.ce_distances_A[pair] for pair in combinations(polarons, 2)]),
     }
     for kind, lengths_A in distances_A.items():

@@ -16,7 +16,8 @@ from catsieve.errors import InputError
 from catsieve.report.blocks import Block, Grid, PageSection, Plot, Text
 from catsieve.systems.polarons.analysis.md import LASTING_FS, ChargeDynamics, analyse_md
 from catsieve.systems.polarons.analysis.states import Group, OxidationStates, states
-from catsieve.systems.polarons.keys import known_state
+from catsieve.systems.polarons.ceria.keys import ceria_site, known_state
+from catsieve.systems.polarons.ceria.system import Ceria
 
 # Okabe and Ito's colours, with a marker each, for oxidation states 0 to 4.
 _COLOURS = ("#000000", "#56B4E9", "#009E73", "#E69F00", "#CC79A7")
@@ -26,6 +27,8 @@ _MOST_VIEWS = 90
 
 
 def sections(ledger: Ledger) -> list[PageSection]:
+    if not isinstance(ledger.campaign.system, Ceria):
+        return []
     found = states(ledger)
     # Patterns that a relaxation stumbled on can be many, and are in the tables.
     drawn = [group for group in found.groups if group.searched] or list(found.groups)
@@ -187,10 +190,11 @@ def _top_views(groups: Sequence[Group]) -> Plot:
 
 def _top_view(axes: Axes, group: Group) -> None:
     state = known_state(group.states[0].key)
-    site, slab = state.site, state.site.slab
+    site = ceria_site(state.site)
+    slab = site.slab
     # From a little beside the metal, no row of atoms lies on the edge of the picture.
-    centre = site.metal_place + np.array([*np.divide(0.2, slab.repeats), 0])
-    x_A, y_A, _ = slab.offsets_A(centre, np.vstack([slab.places, site.metal_place])).T
+    centre = site.changed_A[0] + np.array([*np.divide(0.2, slab.repeats) @ slab.plane_A, 0])
+    x_A, y_A, _ = slab.crystal.offsets_A(centre, np.vstack([slab.crystal.positions_A, site.changed_A])).T
     size = 900 / slab.surface_ce
     corners = np.array(list(product((-0.5, 0.5), repeat=2)))[[0, 1, 3, 2]] @ slab.plane_A
     axes.add_patch(Polygon(corners, fill=False, edgecolor="0.85", zorder=0))

@@ -24,31 +24,35 @@ class Metal:
     """The columns of data/elements.csv; NaN where there is no source."""
 
     @property
-    def most_polarons(self) -> int:
-        """Group 12 keeps its full d shell."""
-        return 2 if self.group == 12 else min(self.group, MAX_POLARONS)
+    def highest_state(self) -> int:
+        """The highest oxidation state that an oxide can give it. Group 12 keeps its full d shell."""
+        return 2 if self.group == 12 else min(self.group, 6)
 
-    def possible_spins(self, polarons: int) -> range:
+    @property
+    def most_polarons(self) -> int:
+        """As a single atom on the ceria preset."""
+        return min(self.highest_state, MAX_POLARONS)
+
+    def possible_spins(self, oxidation_state: int) -> range:
         """What the valence electrons left can do in six s and d orbitals."""
-        left = self.group - polarons
+        left = self.group - oxidation_state
         return range(left % 2, min(left, 12 - left) + 1, 2)
 
-    def allows(self, polarons: int, spin: int) -> bool:
-        return polarons <= self.most_polarons and spin in self.possible_spins(polarons)
-
-    def usual_spins(self, polarons: int, ligands: int) -> tuple[int, ...]:
-        """Empty for a metal whose moments the user must give."""
-        left = self.group - polarons
-        if self.symbol not in STUDIED:
-            return ()
-        if self.period > 4:
-            return _SPINS_4D_5D[left]
-        # Square-planar d8 is closed-shell.
-        return (0,) if (left, ligands) == (8, 4) else _SPINS_3D[left]
+    def usual_spins(self, oxidation_state: int, ligands: int) -> tuple[int, ...]:
+        """The plausible numbers of unpaired electrons, the likeliest first."""
+        left = self.group - oxidation_state
+        if self.symbol in STUDIED and left in _SPINS_3D:
+            if self.period > 4:
+                return _SPINS_4D_5D[left]
+            # Square-planar d8 is closed-shell.
+            return (0,) if (left, ligands) == (8, 4) else _SPINS_3D[left]
+        # Oxygen is a weak field for 3d, and so is any field for up to three electrons; else they pair.
+        rising = tuple(range(left % 2, max(min(left, 10 - left), left % 2) + 1, 2))
+        return rising[::-1][:3] if self.period == 4 or left <= 3 else rising[:2]
 
     def ionisation_eV(self, electrons: int) -> float:
-        """What it costs the free atom to give that many."""
-        return sum(self.figures[name] for name in _IONISATIONS[:electrons])
+        """What it costs the free atom to give that many, up to four."""
+        return sum(self.figures[name] for name in _IONISATIONS[: max(electrons, 0)])
 
 
 def _metal(symbol: str) -> Metal:

@@ -9,10 +9,10 @@ from zlib import crc32
 import numpy as np
 
 from catsieve.features import Factor, Features, Term
-from catsieve.systems.polarons.keys import PolaronState, known_state
 from catsieve.systems.polarons.metals import METALS
-from catsieve.systems.polarons.sites import Polarons, Site
+from catsieve.systems.polarons.oxide import Placement, Site
 from catsieve.systems.polarons.space import PolaronSpace
+from catsieve.systems.polarons.state import PolaronState
 
 # Each basis falls off smoothly beyond its range. Their weights, and so the shape of an interaction, are learnt.
 RANGES_A = (3.0, 5.0, 8.0)
@@ -62,7 +62,7 @@ TERMS = (
 
 
 def describe(space: PolaronSpace, keys: Sequence[str]) -> Features:
-    values = np.array([_row(space, known_state(key)) for key in keys]).reshape(len(keys), len(NAMES))
+    values = np.array([_row(space, space.known(key)) for key in keys]).reshape(len(keys), len(NAMES))
     return Features(values, NAMES, TERMS, np.array([key.partition("_")[0] for key in keys]))
 
 
@@ -75,17 +75,19 @@ def _row(space: PolaronSpace, state: PolaronState) -> tuple[float, ...]:
 @lru_cache(maxsize=10_000)
 def _atom(space: PolaronSpace, symbol: str, site: Site, n: int, spin: int) -> tuple[float, ...]:
     """The charge and its cost are centred on a usual 2+, so that their terms leave the level of a group alone."""
+    if not symbol:
+        return 0, 0, crc32(space.group(symbol, site).encode()), crc32(site.name.encode()), n, n - 2, 0
     metal, other_spin = METALS[symbol], spin not in space.spins(symbol, site, n)[:1]
     return other_spin, spin, metal.number, crc32(site.name.encode()), n, n - 2, metal.ionisation_eV(n) / 30 - 1
 
 
 @lru_cache(maxsize=100_000)
-def _placement(site: Site, polarons: Polarons) -> tuple[float, ...]:
-    slab, ce = site.slab, np.array(polarons, dtype=int)
-    surface = ce[ce < slab.surface_ce]
-    oxygen = site.oxygen_counts[surface] - site.oxygen_counts[: slab.surface_ce].mean()
-    to_metal = _bases(site.metal_distances_A[ce])
-    pairs = _bases(np.array([slab.ce_distances_A[pair] for pair in combinations(polarons, 2)]))
+def _placement(site: Site, polarons: Placement) -> tuple[float, ...]:
+    oxide, ce = site.oxide, np.array(polarons, dtype=int)
+    surface, top = (points[oxide.layers[points] == 0] for points in (ce, site.cations))
+    oxygen = site.coordination[surface] - site.coordination[top].sum() / max(len(top), 1)
+    to_metal = _bases(site.distances_A[ce])
+    pairs = _bases(np.array([oxide.distances_A[pair] for pair in combinations(polarons, 2)]))
     exact = crc32(repr((site.name, polarons)).encode())
     return len(ce) - len(surface), oxygen.sum(), *to_metal, *pairs, exact
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from catsieve.errors import InputError
+from catsieve.systems.polarons.ceria.keys import ceria_site, state_of
+from catsieve.systems.polarons.ceria.system import Ceria
 from catsieve.systems.polarons.config import CeriaConfig
-from catsieve.systems.polarons.keys import state_of
-from catsieve.systems.polarons.system import Ceria
 
 
 def system_of_keys(keys: Sequence[str]) -> Ceria | None:
@@ -13,11 +12,8 @@ def system_of_keys(keys: Sequence[str]) -> Ceria | None:
     states = [state for key in keys if (state := state_of(key))]
     if not states:
         return None
-    slab = states[0].site.slab
+    slab = ceria_site(states[0].site).slab
     metals = tuple(sorted({state.metal for state in states}))
-    try:
-        return Ceria(
-            CeriaConfig.model_validate({"metals": metals, "facet": slab.facet, "cell": "{}x{}".format(*slab.repeats)})
-        )
-    except InputError:
-        return None  # a metal whose spins only its campaign knows
+    return Ceria(
+        CeriaConfig.model_validate({"metals": metals, "facet": slab.facet, "cell": "{}x{}".format(*slab.repeats)})
+    )

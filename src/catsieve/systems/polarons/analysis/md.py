@@ -13,9 +13,10 @@ from catsieve.geometry.atoms import across_the_vacuum
 from catsieve.progress import Progress, silent
 from catsieve.records import Structure
 from catsieve.systems.polarons.analysis.trajectory import Trajectory, read_trajectory
-from catsieve.systems.polarons.identify import CE3_MOMENT_MUB
-from catsieve.systems.polarons.slabs import CE, O
+from catsieve.systems.polarons.ceria.slabs import CE
+from catsieve.systems.polarons.oxide import O
 
+CE3_MOMENT_MUB = 0.8  # Geiger et al., npj Comput. Mater. 8, 171 (2022)
 LASTING_FS = 30.0
 BIN = 0.1
 LONGEST_DEFAULT_EQUILIBRATION_FS = 1000.0

@@ -17,14 +17,12 @@ from catsieve.errors import InputError
 from catsieve.records import Findings, Job
 from catsieve.search.answers import State, answers
 from catsieve.search.surrogate import escaped
-from catsieve.systems.polarons.bulks import bulk_metal
+from catsieve.systems.polarons.bulks import bulk_key, bulk_metal
+from catsieve.systems.polarons.ceria.keys import bare_key, clean_key, known_state
+from catsieve.systems.polarons.ceria.lattice_constant import needs_own_lattice, relaxed_lattice_A, strain
+from catsieve.systems.polarons.ceria.system import Ceria
 from catsieve.systems.polarons.descriptors import descriptors
-from catsieve.systems.polarons.identify import adsorption_of, loose_ligands
-from catsieve.systems.polarons.keys import bare_key, bulk_key, clean_key, known_state
-from catsieve.systems.polarons.lattice_constant import needs_own_lattice, relaxed_lattice_A, strain
-from catsieve.systems.polarons.locate import locate
-from catsieve.systems.polarons.stages import DENSE
-from catsieve.systems.polarons.system import Ceria
+from catsieve.systems.polarons.follow_ups import DENSE
 from catsieve.tables import write_table
 
 TEMPERATURE_K = 600.0
@@ -336,8 +334,8 @@ class _Analysis:
 
     def _warn_of_loose_ligands(self, group: Group) -> None:
         structure = self.findings.labels[group.states[0].key].result.structure
-        located = structure and locate(self.space.slab, structure)
-        if located and (loose := loose_ligands(adsorption_of(located))):
+        found = structure and self.space.match(structure)
+        if found and (loose := found.remark):
             self._warn(f"In the best state of {group.group}, {loose}.")
 
     def _warn(self, sentence: str) -> None:

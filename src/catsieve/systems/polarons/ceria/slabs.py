@@ -8,10 +8,14 @@ from math import sqrt
 
 import numpy as np
 
-from catsieve.geometry.slabs import SlabHost
+from catsieve.geometry.crystals import Crystal
+from catsieve.records import Structure
+from catsieve.systems.polarons.cations import cation_of
 from catsieve.systems.polarons.config import LATTICE_A
+from catsieve.systems.polarons.oxide import O, Oxide
 
-CE, O = 58, 8  # noqa: E741
+CE = 58
+VACUUM_A = 15.0
 GRID = 144  # every lattice point of every cell is a whole number of these steps along the cell's edges
 SPACING_A = LATTICE_A / sqrt(2)
 """The distance between neighbouring Ce."""
@@ -28,7 +32,7 @@ class FluoriteFacet:
     layers: tuple[tuple[int, int, tuple[Twelfths, ...]], ...]
     highest_fixed_level: int
     metal: dict[str, tuple[Twelfths, float]]
-    """Where a metal atom may sit, and how far above the top layer it starts."""
+    """Where a metal atom may sit, and its usual height above the top layer, which distances are measured from."""
     vacant: tuple[Twelfths, ...] = ()
     """Empty places of the top layer that its oxygen may move to."""
 
@@ -70,15 +74,14 @@ FACETS = {
 }
 
 
-class Slab(SlabHost):
+class Slab(Oxide):
     """Lattice points: the Ce from the top down, the O from the top down, then the vacant places.
 
-    Heights start at the bottom layer. Its symmetry holds whichever places the top oxygen takes.
+    Its symmetry holds whichever places the top oxygen takes.
     """
 
     def __init__(self, facet: str, repeats: tuple[int, int]) -> None:
         self.facet, self.repeats = facet, repeats
-        self.name = f"{facet}-{repeats[0]}x{repeats[1]}"
         self.layout = layout = FACETS[facet]
         top_level = max(level for _, level, _ in layout.layers)
         rows = [
@@ -90,10 +93,14 @@ class Slab(SlabHost):
         ]
         table = np.array(rows)
         self.numbers, self.levels, self.grid = table[:, 0], table[:, 1], table[:, 2:]
-        places = np.column_stack([self.grid / GRID, self.levels * layout.level_A])
-        super().__init__(np.array(layout.unit_A) * np.array(repeats)[:, None], places, self.numbers)
+        self.plane_A = np.array(layout.unit_A) * np.array(repeats)[:, None]
         self.thickness_A = top_level * layout.level_A
-        self.fixed = self.levels <= layout.highest_fixed_level
+        cell_A = np.diag([0, 0, self.thickness_A + VACUUM_A])
+        cell_A[:2, :2] = self.plane_A
+        positions_A = np.column_stack([self.grid / GRID @ self.plane_A, self.levels * layout.level_A + VACUUM_A / 2])
+        crystal = Crystal(Structure(self.numbers, positions_A, cell_A, self.levels <= layout.highest_fixed_level), True)
+        name, title = f"{facet}-{repeats[0]}x{repeats[1]}", f"CeO₂({facet}) {repeats[0]}×{repeats[1]}"
+        super().__init__(name, title, crystal, cation_of("Ce"))
         self.surface_ce = repeats[0] * repeats[1]
         self.upper_ce = 2 * self.surface_ce
         """The Ce that may hold a polaron: the surface layer and the one below."""
@@ -108,8 +115,7 @@ class Slab(SlabHost):
 
     @cached_property
     def ce_distances_A(self) -> np.ndarray:
-        upper = self.places[: self.upper_ce]
-        return self.distances_A(upper[:, None], upper)
+        return self.distances_A[: self.upper_ce, : self.upper_ce]
 
 
 @cache

@@ -1,14 +1,28 @@
 """Whether the slabs' lattice constant belongs to the campaign's functional and U."""
 
+import numpy as np
+
 from catsieve.method import Method
-from catsieve.records import Findings, Job, Pick
-from catsieve.systems.polarons.bulks import lattice_constant_A
+from catsieve.records import Findings, Job, Pick, Structure
+from catsieve.systems.polarons.bulks import FCC, BulkOxide, atom_A3, built, bulk_recipe
+from catsieve.systems.polarons.ceria.keys import BULK_CERIA
+from catsieve.systems.polarons.ceria.slabs import CE
 from catsieve.systems.polarons.config import CeriaConfig
-from catsieve.systems.polarons.keys import BULK_CERIA
+from catsieve.systems.polarons.oxide import O
 
 U_EV = 4.5  # with PBE, what the default lattice constant belongs to
 TOLERANCE_A = 0.01
 BULK_PICK = Pick(Job(BULK_CERIA, "reference"), "the lattice constant under this functional and U")
+
+
+def bulk_ceria(lattice_A: float) -> BulkOxide:
+    fluorite = built([CE, O, O], [(0, 0, 0), (0.25, 0.25, 0.25), (0.75, 0.75, 0.75)], FCC * lattice_A)
+    return BulkOxide(BULK_CERIA, bulk_recipe("bulk-ceria", fluorite, np.zeros(3), (9, 9, 9)))
+
+
+def lattice_constant_A(ceria: Structure) -> float:
+    """The edge of the cube that holds 12 atoms."""
+    return float((12 * atom_A3(ceria)) ** (1 / 3))
 
 
 def needs_own_lattice(method: Method) -> bool:

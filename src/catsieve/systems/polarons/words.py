@@ -1,0 +1,89 @@
+"""States in a chemist's words."""
+
+from itertools import groupby
+
+import numpy as np
+from ase.data import chemical_symbols
+
+from catsieve.systems.polarons.cations import ion_name
+from catsieve.systems.polarons.oxide import Oxide, Site
+from catsieve.systems.polarons.state import PolaronState
+
+SHELL_GAP_A = 0.3
+_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
+
+
+def state_in_words(state: PolaronState, numbered: bool) -> str:
+    """The defect, the metal's spin and the polarons. `numbered` names the changed atoms by their index in the file."""
+    parts = [_defect(state, numbered), _polarons(state)]
+    if state.metal:
+        unpaired = f"{state.spin or 'no'} unpaired electron{'s' * (state.spin > 1)} on {state.metal}"
+        parts.insert(1, unpaired)
+    return "; ".join(filter(None, parts))
+
+
+def _defect(state: PolaronState, numbered: bool) -> str:
+    site, oxide = state.site, state.site.oxide
+    metal = ion_name(state.metal, state.oxidation_state) + (
+        f" with {site.adsorbate.adsorbate}" if site.adsorbate else ""
+    )
+
+    def atoms(*points: int) -> str:
+        return f" (atom{'s' * (len(points) > 1)} {', '.join(map(str, points))})" if numbered else ""
+
+    parts = []
+    if site.place_A is not None:
+        ligands = site.ligands if site.dopant is None else ()
+        elements = "/".join(sorted({chemical_symbols[site.numbers[point]] for point in ligands}))
+        where = f"on {_number(len(ligands))} {elements}{atoms(*ligands)}" if ligands else "added"
+        parts.append(f"{site.added or metal} {where}")
+    for point, symbol in site.replaced.items():
+        new = metal if point == site.dopant else symbol
+        parts.append(f"{new} for {_symbol(oxide, point)}{_layer(oxide, point)}{atoms(point)}")
+    parts += [f"{_symbol(oxide, point)} vacancy{_layer(oxide, point)}{atoms(point)}" for point in site.removed]
+    return ", ".join(parts)
+
+
+def _polarons(state: PolaronState) -> str:
+    site, oxide = state.site, state.site.oxide
+    ion, count = oxide.cation.reduced_ion, len(state.polarons)
+    if not count:
+        return f"no {ion}"
+    ordered = sorted(state.polarons, key=lambda point: (round(site.distances_A[point], 1), oxide.layers[point]))
+    alike = [list(points) for _, points in groupby(ordered, lambda point: _place(site, point, plural=False))]
+    places = [_place(site, points[0], plural=len(points) > 1) for points in alike]
+    if len(alike) == 1:
+        text = f"{'both' if count == 2 else _number(count)} {ion} {places[0]}".strip()
+    else:
+        counts = [_number(len(points)) for points in alike]
+        text = ", ".join(map(" ".join, zip([f"{counts[0]} {ion}", *counts[1:]], places, strict=True)))
+    return f"{text}, {oxide.distances_A[state.polarons]:.1f} Å apart" if count == 2 else text
+
+
+def _place(site: Site, point: int, plural: bool) -> str:
+    """A cation's shell around the defect, and its layer."""
+    oxide, distance_A = site.oxide, site.distances_A[point]
+    if np.isinf(distance_A):
+        return _layer(oxide, point).strip()
+    others_A = np.sort(site.distances_A[site.numbers == oxide.cation.number])
+    shell = int((np.diff(others_A[others_A <= distance_A]) > SHELL_GAP_A).sum())
+    neighbour = f"{_ORDINALS[shell]} neighbours" if plural and shell < 3 else f"a {_ORDINALS[min(shell, 2)]} neighbour"
+    return (f"{neighbour} ({distance_A:.1f} Å)" if shell < 3 else f"{distance_A:.1f} Å away") + _layer(oxide, point)
+
+
+def _layer(oxide: Oxide, point: int) -> str:
+    layer = oxide.layers[point]
+    if not oxide.crystal.is_slab:
+        return ""
+    if layer >= len(_ORDINALS):
+        return f" in {_symbol(oxide, point)} layer {layer + 1}"
+    return f" in the {_ORDINALS[layer]} {_symbol(oxide, point)} layer" if layer else " in the surface layer"
+
+
+def _symbol(oxide: Oxide, point: int) -> str:
+    return chemical_symbols[oxide.crystal.numbers[point]]
+
+
+def _number(count: int) -> str:
+    return _NUMBERS[count] if count < len(_NUMBERS) else str(count)
