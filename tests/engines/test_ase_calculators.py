@@ -20,7 +20,7 @@ from catsieve.errors import CalculationError, InputError
 from catsieve.method import method_of
 from catsieve.records import Recipe, Stage, Structure
 from catsieve.report.methods import methods_paragraph
-from catsieve.systems.polarons.lattice_constant import needs_own_lattice
+from catsieve.systems.polarons.ceria.lattice_constant import needs_own_lattice
 
 TOKEN = "hf_0123456789abcdef"
 MODULE = '''

@@ -8,7 +8,7 @@ import numpy as np
 
 from catsieve.records import Outcome, Structure
 from catsieve.systems.polarons.matching import SITE_CHANGED, SiteMatch
-from catsieve.systems.polarons.moments import Reading, read_moments, sizes_muB
+from catsieve.systems.polarons.moments import Reduction, read_moments, sizes_muB
 from catsieve.systems.polarons.oxide import O
 from catsieve.systems.polarons.space import PolaronSpace
 from catsieve.systems.polarons.state import PolaronState
@@ -77,7 +77,7 @@ def verdict_on(found: PolaronState, start: PolaronState | None) -> str:
     return Verdict.HOPPED if start.polarons != found.polarons else "spin changed"
 
 
-def _reading(space: PolaronSpace, found: SiteMatch, moments_muB: np.ndarray | None) -> Reading:
+def _reading(space: PolaronSpace, found: SiteMatch, moments_muB: np.ndarray | None) -> Reduction:
     anions = found.structure.numbers == O
     if moments_muB is not None:
         sizes = sizes_muB(moments_muB)
