@@ -12,6 +12,7 @@ from ase.data import chemical_symbols, covalent_radii
 
 from catsieve.errors import InputError
 from catsieve.files import DATA
+from catsieve.geometry.files import frames_in
 from catsieve.records import Structure
 
 MAX_FILE_BYTES = 5_000_000
@@ -82,19 +83,19 @@ def digest(*arrays: np.ndarray) -> str:
 
 
 def read_atoms(path: Path, max_atoms: int) -> Atoms:
-    """The structure in a user's file, in any format that ASE reads."""
-    from ase.io import read
-
+    """The structure in a user's file, in any format that ASE reads. Of a trajectory, it is the last."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give the path of a structure, such as an XYZ file or a POSCAR.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 10**6} MB. Save the one structure by itself.")
     try:
-        atoms = read(path, do_not_split_by_at_sign=True)
+        *_, atoms = frames_in(path, MAX_FILE_BYTES)
+    except InputError:
+        raise
     except Exception as error:  # each of ASE's readers fails in its own way
         raise InputError(
-            f"{path} cannot be read as a structure ({type(error).__name__}: {str(error)[:200]}). Save it as plain XYZ "
-            "in UTF-8 without a byte order mark: the number of atoms, a comment line, then 'element x y z' in Å."
+            f"{path} cannot be read as a structure ({type(error).__name__}: {str(error)[:200]}). Write it again with "
+            "ASE, or as plain XYZ in UTF-8: the number of atoms, a comment line, then 'element x y z' in Å."
         ) from None
     if not 0 < len(atoms) <= max_atoms:
         raise InputError(f"{path} holds {len(atoms)} atoms. Give a structure of 1 to {max_atoms}.")

@@ -10,7 +10,7 @@ from ase.data import atomic_numbers, chemical_symbols
 
 from catsieve.elements import NON_METAL_NUMBERS, metal_radius_A
 from catsieve.errors import InputError
-from catsieve.geometry.atoms import digest, read_atoms, refuse_overlaps
+from catsieve.geometry.atoms import digest, read_atoms, refuse_overlaps, with_fixed_atoms
 from catsieve.geometry.slabs import SlabHost
 from catsieve.geometry.surfaces import Surface, layers_of, upright
 from catsieve.records import Structure
@@ -124,7 +124,7 @@ def _check_size(place: object, atoms: int, alloyed: int) -> None:
 
 
 def _read(path: Path) -> tuple[Structure, np.ndarray, float]:
-    given = Structure.from_atoms(read_atoms(path, MAX_SLAB_ATOMS))
+    given = with_fixed_atoms(read_atoms(path, MAX_SLAB_ATOMS), str(path))
     plane_A, positions_A, vacuum_A = upright(given, str(path))
     return Structure(given.numbers, positions_A, given.cell_A, given.fixed), plane_A, min(vacuum_A, MAX_VACUUM_A)
 

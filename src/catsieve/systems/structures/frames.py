@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from catsieve.errors import InputError
+from catsieve.geometry.atoms import with_fixed_atoms
 from catsieve.geometry.files import frames_in, rows_in
 from catsieve.records import Structure
 from catsieve.tables import fold
@@ -87,14 +88,7 @@ def _frame(atoms: Atoms, where: str) -> Frame:
     lengths_A = np.vstack([atoms.positions, atoms.cell.array])
     if not (np.abs(lengths_A) < MAX_LENGTH_A).all() or not atoms.numbers.all():
         raise InputError(f"{where} holds a dummy atom, or a position or cell that is no usable number. Correct it.")
-    for constraint in atoms.constraints:
-        # An extended XYZ file gives an empty constraint for each atom that is free.
-        if (name := type(constraint).__name__) != "FixAtoms" and not _whole_atoms(constraint):
-            raise InputError(f"{where} has the constraint {name}. Only whole atoms can be fixed: use FixAtoms.")
-    structure = Structure.from_atoms(atoms)
-    for constraint in atoms.constraints:
-        if hasattr(constraint, "mask") and np.all(constraint.mask):
-            structure.fixed[constraint.index] = True
+    structure = with_fixed_atoms(atoms, where)
     periodic = atoms.pbc & atoms.cell.array.any(axis=1)
     if periodic.any() and (np.linalg.svd(atoms.cell.array[periodic], compute_uv=False) < MIN_WIDTH_A / 10).any():
         raise InputError(f"{where} has a flat cell. Give its vectors in Å.")
@@ -105,10 +99,6 @@ def _frame(atoms: Atoms, where: str) -> Frame:
     marked = None if roles is None else np.flatnonzero(roles == "adsorbate")
     info = {fold(str(key)): _as_text(value) for key, value in atoms.info.items()}
     return Frame(structure, periodic, moments_muB, info, marked)
-
-
-def _whole_atoms(constraint: Any) -> bool:
-    return type(constraint).__name__ in ("FixCartesian", "FixScaled") and len(set(constraint.mask.tolist())) == 1
 
 
 def _as_text(value: Any) -> str:
