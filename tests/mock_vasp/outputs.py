@@ -169,6 +169,14 @@ Automatic generation of k-mesh.
 {direct}
  position of ions in cartesian coordinates  (Angst):
 {cartesian}
+
+{"-" * 104}
+
+
+ k-point  1 :   0.0000 0.0000 0.0000  plane waves:     100
+
+ maximum and minimum number of plane-waves per node :       100      100
+
 """)
 
     def _structure(self, name=""):
