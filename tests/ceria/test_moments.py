@@ -1,7 +1,5 @@
 """Seeding and the reading of moments, for cations and hosts of several kinds."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from ase.build import bulk
@@ -11,14 +9,12 @@ from hypothesis import strategies as st
 
 from catsieve.records import Job, Structure
 from catsieve.systems.polarons import seeding
+from catsieve.systems.polarons.cations import cation_of
 from catsieve.systems.polarons.moments import read_moments
 from catsieve.systems.polarons.seeding import Seed
 from catsieve.systems.polarons.thresholds import Thresholds
 
-CE, TI, FE, MN = (
-    SimpleNamespace(symbol=symbol, unpaired=before, reduced_unpaired=after)
-    for symbol, before, after in (("Ce", 0, 1), ("Ti", 0, 1), ("Fe", 5, 4), ("Mn", 3, 4))
-)
+CE, TI, FE, MN, PR = map(cation_of, ("Ce", "Ti", "Fe", "Mn", "Pr"))
 CATIONS, ANIONS = np.arange(36), np.arange(36, 108)
 RUTILE = crystal("TiO", [(0, 0, 0), (0.305, 0.305, 0)], spacegroup=136, cellpar=[4.59, 4.59, 2.96, 90, 90, 90])
 HEMATITE = crystal("FeO", [(0, 0, 0.355), (0.306, 0, 0.25)], spacegroup=167, cellpar=[5.04, 5.04, 13.75, 90, 90, 120])
@@ -74,6 +70,8 @@ def test_cations_without_a_moment_of_their_own(cation, moments, electrons, reduc
         (FE, 4.15, dict.fromkeys(range(0, 12, 2), 4.07), 1, (), "delocalised"),
         (FE, 4.15, {0: 1.0}, 1, (), "ambiguous"),
         (FE, 0.0, {}, None, (), "ambiguous"),
+        (FE, 4.15, {0: 3.55, 1: -3.72}, 2, (0, 1), ""),
+        (PR, 1.35, {2: 2.0}, 1, (2,), ""),
         (MN, 3.05, {4: 3.85}, 1, (4,), ""),
         (MN, 3.05, {4: 2.3}, None, (), "ambiguous"),
     ],

@@ -6,36 +6,36 @@ the same run, and that must in turn be more than an electron shared by two catio
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
 
 import numpy as np
-from ase.data import atomic_numbers
 
+from catsieve.systems.polarons.cations import Cation
 from catsieve.systems.polarons.thresholds import Thresholds
 from catsieve.systems.verdicts import Verdict
 
-# Of the largest change in a run, which counts as 1 μB at most. For Ce, whose electron gives that much, this is the
-# threshold of Geiger et al., npj Comput. Mater. 8, 171 (2022).
-REDUCED_SHARE = 0.8
-OXIDISED_MUB, ANION_MUB = 0.2, 0.3
-# In a magnetic host the cations of a surface differ from those below, and polarise the oxygen between them.
-MAGNETIC_OXIDISED_MUB, MAGNETIC_ANION_MUB = 0.25, 0.5
-# The least change that one whole electron makes: in a compact f shell, in an empty d shell, and in a partly filled
-# one, whose covalency falls as it takes the electron.
-_LEAST_F_MUB, _LEAST_D_MUB, _LEAST_MAGNETIC_MUB = 0.7, 0.55, 0.3
+
+@dataclass(frozen=True)
+class _Scale:
+    """The thresholds of one kind of cation."""
+
+    least_muB: float
+    """The least change that a whole electron makes."""
+    reduced_share: float
+    """Of the largest change in the run, which counts as 1 μB at most."""
+    oxidised_muB: float
+    anion_muB: float
+
+
+# With 1 μB on a Ce³⁺, the share gives the threshold of Geiger et al., npj Comput. Mater. 8, 171 (2022).
+_EMPTY_F = _Scale(least_muB=0.7, reduced_share=0.8, oxidised_muB=0.2, anion_muB=0.3)
+_EMPTY_D = replace(_EMPTY_F, least_muB=0.55)
+# Covalency falls as such a cation takes the electron, which hides part of the change. Those of a surface differ from
+# those below, and polarise the oxygen between them.
+_MAGNETIC = _Scale(least_muB=0.3, reduced_share=0.65, oxidised_muB=0.25, anion_muB=0.5)
 _NOISE_MUB = 0.05
 _TAIL_MUB = 0.1
 """What one polaron may leave on the cations around it."""
-
-
-class Reducible(Protocol):
-    @property
-    def symbol(self) -> str: ...
-    @property
-    def unpaired(self) -> int: ...
-    @property
-    def reduced_unpaired(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def read_moments(
     moments_muB: np.ndarray | None,
     cations: Sequence[int] | np.ndarray,
     anions: Sequence[int] | np.ndarray,
-    cation: Reducible,
+    cation: Cation,
     thresholds: Thresholds,
     electrons: int | None = None,
 ) -> Reduction:
@@ -61,7 +61,7 @@ def read_moments(
         moments_muB: The final moment of every atom, collinear or as vectors.
         cations: All atoms of the reducible element.
         anions: The oxygen atoms that should carry no moment, and so not the ligands of a magnetic atom.
-        cation: The reducible element, with its unpaired electrons before and after.
+        cation: Its ion in the perfect oxide.
         thresholds: The user's.
         electrons: How many polarons there must be, where no other atom can give or take an electron.
     """
@@ -73,10 +73,10 @@ def read_moments(
         detail = _moment_of(cation.symbol, cations[sizes.argmin()], moments_muB)
         return Reduction((), Verdict.AMBIGUOUS, f"{detail}, and so is not high-spin")
     changes_muB = _changes_muB(sizes, cation, electrons)
-    least_muB = _least_change_muB(cation)
+    scale = _scale_of(cation)
     whole_muB = min(changes_muB.max(initial=0), 1)
-    reduced_muB = thresholds.reduced_muB or max(REDUCED_SHARE * whole_muB, least_muB)
-    oxidised_muB = thresholds.oxidised_muB or (MAGNETIC_OXIDISED_MUB if cation.unpaired else OXIDISED_MUB)
+    reduced_muB = thresholds.reduced_muB or max(scale.reduced_share * whole_muB, scale.least_muB)
+    oxidised_muB = thresholds.oxidised_muB or scale.oxidised_muB
 
     is_reduced = changes_muB >= reduced_muB
     reduced, others = tuple(cations[is_reduced].tolist()), cations[~is_reduced]
@@ -86,14 +86,14 @@ def read_moments(
     missing = 0 if electrons is None else electrons - len(reduced)
     # Where every electron is accounted for, what lies on the other cations is the polarons' own.
     tails_muB = _TAIL_MUB * len(reduced) if electrons is not None and not missing else 0
-    hole_muB = thresholds.anion_muB or (MAGNETIC_ANION_MUB if cation.unpaired else ANION_MUB)
+    hole_muB = thresholds.anion_muB or scale.anion_muB
 
     if len(partial) > 2 and not cation.unpaired:
         detail = f"{len(partial)} {cation.symbol} share electrons, with up to {rest_muB.max():.2f} μB each"
         return Reduction(reduced, Verdict.DELOCALISED, detail)
     if len(partial):
         return Reduction(reduced, Verdict.AMBIGUOUS, _moment_of(cation.symbol, others[rest_muB.argmax()], moments_muB))
-    if spread_muB > min(least_muB, reduced_muB) + tails_muB:
+    if spread_muB > min(scale.least_muB, reduced_muB) + tails_muB:
         return Reduction(reduced, Verdict.DELOCALISED, f"{spread_muB:.2f} μB is spread over many {cation.symbol}")
     if (on_anions_muB := sizes_muB(moments_muB)[anions]).max(initial=0) > hole_muB:
         return Reduction(reduced, Verdict.AMBIGUOUS, _moment_of("O", anions[on_anions_muB.argmax()], moments_muB))
@@ -108,7 +108,7 @@ def sizes_muB(moments_muB: np.ndarray) -> np.ndarray:
     return np.abs(moments_muB) if moments_muB.ndim == 1 else np.linalg.norm(moments_muB, axis=1)
 
 
-def _changes_muB(sizes: np.ndarray, cation: Reducible, electrons: int | None) -> np.ndarray:
+def _changes_muB(sizes: np.ndarray, cation: Cation, electrons: int | None) -> np.ndarray:
     """How far each moment has gone from an unreduced cation's towards a reduced one's."""
     if not cation.unpaired or not len(sizes):
         return sizes
@@ -117,11 +117,10 @@ def _changes_muB(sizes: np.ndarray, cation: Reducible, electrons: int | None) ->
     return towards_muB - np.quantile(unreduced_muB, 0.5, method="lower")
 
 
-def _least_change_muB(cation: Reducible) -> float:
-    number = atomic_numbers[cation.symbol]
-    if 57 <= number <= 71 or number >= 89:
-        return _LEAST_F_MUB
-    return _LEAST_MAGNETIC_MUB if cation.unpaired else _LEAST_D_MUB
+def _scale_of(cation: Cation) -> _Scale:
+    if cation.unpaired:
+        return _MAGNETIC
+    return _EMPTY_F if 57 <= cation.number <= 71 or cation.number >= 89 else _EMPTY_D
 
 
 def _spread_muB(moments_muB: np.ndarray) -> float:
