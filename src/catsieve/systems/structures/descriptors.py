@@ -5,6 +5,7 @@ atoms' vectors, so what is learned about one metal there carries over to its nei
 """
 
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -22,6 +23,10 @@ from catsieve.systems.structures.starts import Start, formula_in, part_of
 MAX_DIMENSIONS = 7
 OWN_CHARACTER = 0.5
 """How far elements differ beyond what their place in the periodic table says."""
+LEAST_SCALE = 0.4
+"""How much the energy of the weakest binder varies among sites, beside that of O."""
+OWN_SCATTER = 4
+"""So many adsorbates have a scatter of their own to be learned."""
 CHUNK = 2000
 
 
@@ -38,6 +43,8 @@ class Describer:
         self._atoms = float(np.median([len(numbers) for numbers in hosts.values()]))
         self._all_adsorbed = all(start.adsorbate for start in starts.values())
         self._any_adsorbed = any(start.adsorbate for start in starts.values())
+        adsorbates = Counter(sorted(start.adsorbate for start in starts.values() if start.adsorbate))
+        self._common_adsorbates = [name for name, _ in adsorbates.most_common(OWN_SCATTER)]
         self._family = {host: number for number, host in enumerate(sorted(hosts))}
         self._hosts: dict[str, Blocks] = {}
         self._rows: dict[str, np.ndarray] = {}
@@ -110,6 +117,7 @@ class Describer:
             **sites.surroundings(self._vectors),
             **sites.affinities_eV,
             **sites.shape,
+            "move": _move_eV(sites),
             trends.BINDING: sites.affinities_eV["affinity"],
             trends.SURROUNDINGS: site_model.correction_eV(sites),
         }
@@ -119,6 +127,9 @@ class Describer:
         poses = np.zeros((len(starts), 6))
         for at in set(owners):
             poses[at] = closeness(starts[at].structure, starts[at].adsorbed, starts[at].adsorbed.anchors())
+        blocks["scale"] = np.where(blocks["strength"] > 0, LEAST_SCALE + (1 - LEAST_SCALE) * blocks["strength"], 0)
+        for name in self._common_adsorbates:
+            blocks[f"scale of {name}"] = blocks["scale"] * [start.adsorbate == name for start in starts]
         return blocks | {"crowding": poses[:, :3], "pose": poses[:, 3:]}
 
     def sites_of(self, starts: Sequence[Start]) -> tuple[BindingSites, list[int]]:
@@ -159,7 +170,7 @@ class Describer:
         if not self._any_adsorbed:
             return (*references, *host)
         near, far, shape = ("beside", "below"), ZONES[4:-1], ("stretch", "rise", "disorder")
-        strength, start = linear("strength"), same("start")
+        strength, scale, start = linear("strength"), linear("scale"), same("start")
         guesses = (
             Term(trends.BINDING, 0.3, (linear(trends.BINDING),), fitted=False, weight=1.0),
             Term(trends.SURROUNDINGS, 0.4, (linear(trends.SURROUNDINGS),), fitted=False, weight=1.0),
@@ -168,51 +179,64 @@ class Describer:
             Term("kind of site", 0.3, (kind,)),
             Term("affinity", 0.15, (kind, linear("affinity"))),
             Term("site", 0.15, (strength, linear("site"))),
-            Term("site by adsorbate", 0.09, (kind, linear("site"))),
+            Term("site by adsorbate", 0.09, (scale, kind, linear("site"))),
             Term("contrast", 0.13, (kind, linear("contrast"))),
-            Term("ensemble", 0.08, (same("adsorbate", "ensemble"),)),
+            Term("ensemble", 0.08, (scale, same("adsorbate", "ensemble"))),
             Term("near", 0.025, (strength, linear(*near))),
-            Term("near by adsorbate", 0.015, (kind, linear(*near))),
+            Term("near by adsorbate", 0.015, (scale, kind, linear(*near))),
             Term("near by site", 0.02, (strength, linear("beside by site", "below by site"))),
-            Term("near by site and adsorbate", 0.012, (kind, linear("beside by site", "below by site"))),
-            Term("shared", 0.06, (kind, linear("shared beside", "shared below"))),
+            Term("near by site and adsorbate", 0.012, (scale, kind, linear("beside by site", "below by site"))),
+            Term("shared", 0.06, (scale, kind, linear("shared beside", "shared below"))),
             Term("opposite", 0.1, (strength, linear("opposite"))),
-            Term("opposite by adsorbate", 0.035, (kind, linear("opposite"))),
-            Term("opposite by site", 0.1, (kind, linear("opposite by site"))),
+            Term("opposite by adsorbate", 0.035, (scale, kind, linear("opposite"))),
+            Term("opposite by site", 0.1, (scale, kind, linear("opposite by site"))),
             Term("far", 0.012, (strength, linear(*far))),
-            Term("far by site", 0.009, (kind, linear("site"), linear(*far))),
-            Term("in line", 0.007, (kind, linear("in line"))),
+            Term("far by site", 0.009, (scale, kind, linear("site"), linear(*far))),
+            Term("in line", 0.007, (scale, kind, linear("in line"))),
             Term("escape", 0.03, (kind, linear("escape"))),
             Term("coordination", 0.1, (strength, linear("coordination"))),
-            Term("coordination by adsorbate", 0.05, (kind, linear("coordination"))),
-            Term("stretch", 0.05, (kind, linear(*shape))),
-            Term("stretch by site", 0.035, (kind, linear("site"), linear(*shape))),
-            Term("composition", 0.04, (kind, linear("fractions"))),
+            Term("coordination by adsorbate", 0.05, (scale, kind, linear("coordination"))),
+            Term("stretch", 0.05, (scale, kind, linear(*shape))),
+            Term("stretch by site", 0.035, (scale, kind, linear("site"), linear(*shape))),
+            Term("composition", 0.04, (scale, kind, linear("fractions"))),
             Term("crowding", 0.1, (linear("crowding"),)),
             Term("pose", 0.25, (kind, linear("pose"))),
-            Term("surroundings", 0.1, (kind, smooth(1.5, "site"), smooth(5.0, *near), smooth(2.0, "coordination"))),
+            Term(
+                "surroundings", 0.1, (scale, kind, smooth(1.5, "site"), smooth(5.0, *near), smooth(2.0, "coordination"))
+            ),
         )
         # Adsorbates that move and surfaces that give way make the tails, and both can be seen coming.
         rough = (
             Term(
                 "close surroundings",
                 0.035,
-                (same("adsorbate", "ensemble"), smooth(2.0, *near, "shared beside", "coordination")),
+                (scale, same("adsorbate", "ensemble"), smooth(2.0, *near, "shared beside", "coordination")),
             ),
-            Term("host by adsorbate", 0.01, (same("host", "adsorbate"),)),
-            Term("disordered host", 0.02, (same("host"), linear("disorder"))),
-            Term("disordered site", 0.06, (start, linear("disorder"))),
+            Term("host by adsorbate", 0.01, (scale, same("host", "adsorbate"))),
+            Term("disordered host", 0.02, (scale, same("host"), linear("disorder"))),
+            Term("disordered site", 0.06, (scale, start, linear("disorder"))),
             Term("unstable site", 0.025, (start, linear("escape"))),
             Term("uneven site", 0.045, (start, linear("contrast"))),
+            *(
+                Term(f"scatter of {name}", 0.02, (start, linear(f"scale of {name}")))
+                for name in self._common_adsorbates
+            ),
         )
         # Now and then an adsorbate reaches a better atom beside its site, and gains far more than the scatter.
-        move = Term("move", 0.3, (start, linear("escape")), fitted=False, share=0.01)
+        move = Term("move", 2.0, (start, linear("move")), fitted=False, share=0.01)
         sites = (
             *guesses,
             *(replace(term, measured=True) for term in regular),
             *(replace(term, rough=True) for term in rough),
         )
         return (*references, *host, *sites, move)
+
+
+def _move_eV(sites: BindingSites) -> np.ndarray:
+    """The gain in affinity on the best site next door, as far as the surface is uneven enough to let it get there."""
+    disorder = sites.shape["disorder"]
+    # A slab that was never relaxed does not show how uneven it will be.
+    return sites.affinities_eV["hop"] * np.where(disorder < 0.02, 0.7, disorder.clip(max=1)) ** 2
 
 
 def _element_vectors(symbols: Sequence[str], shares: np.ndarray) -> np.ndarray:
