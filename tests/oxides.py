@@ -6,7 +6,11 @@ from ase.build import bulk, make_supercell
 from ase.constraints import FixAtoms
 from ase.io import write
 from ase.spacegroup import crystal
+from scipy.spatial.transform import Rotation
 
+from catsieve.records import Structure
+from catsieve.systems.polarons.ceria.sites import standard_sites
+from catsieve.systems.polarons.ceria.slabs import slab_of
 from catsieve.systems.polarons.config import PolaronsConfig
 from catsieve.systems.registry import build_system
 
@@ -46,12 +50,26 @@ def hematite():
 
 
 def ceria_111(cell="3x3"):
-    from catsieve.systems.polarons.ceria.sites import standard_sites
-    from catsieve.systems.polarons.ceria.slabs import slab_of
-
     return standard_sites(slab_of("111", tuple(map(int, cell.split("x")))))["top"].structure().to_atoms()
 
 
 def system_of(folder, atoms, cation, defects, name="slab.extxyz", **keys):
     write(folder / name, atoms)
     return build_system(PolaronsConfig(slab=folder / name, cation=cation, defects=defects, **keys))
+
+
+def disguised(structure, moments, rng):
+    """The same crystal with other atom order, origin, edges and orientation, mirrored half of the time."""
+    order = rng.permutation(len(moments))
+    edges = (np.array([[1, 0, 0], [rng.integers(-1, 2), 1, 0], [0, 0, 1]]) * rng.choice([-1, 1], (3, 1)))[
+        rng.permutation(3)
+    ]
+    cell = edges @ structure.cell_A
+    fractions = ((structure.positions_A + rng.uniform(-30, 30, 3)) @ np.linalg.inv(cell)) % 1
+    cell = cell @ Rotation.random(random_state=rng).as_matrix() * rng.choice([-1, 1])
+    fractions += rng.integers(-1, 2, fractions.shape)
+    return (
+        Structure(structure.numbers[order], fractions[order] @ cell, cell, structure.fixed[order]),
+        moments[order],
+        order,
+    )

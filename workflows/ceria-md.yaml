@@ -17,7 +17,7 @@ engine:
   command: mpirun -np {cores} vasp_std
   # gamma_command: mpirun -np {cores} vasp_gam  # quicker for these jobs, if your site has it
 launcher:
-  kind: local
+  kind: queue  # SLURM or PBS; or launchpad, hand or local
   jobs: 4
   cores: 32
   walltime_hours: 24

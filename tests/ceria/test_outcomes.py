@@ -8,7 +8,7 @@ from ase import Atoms
 from ase.build import bulk, fcc111
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.transform import Rotation
+from oxides import disguised
 
 from catsieve.records import Job, Structure
 from catsieve.systems.polarons.ceria.keys import bare_key, known_state
@@ -38,23 +38,6 @@ def ended(key, moments=None, system=SYSTEM):
     else:
         found[list(moments)] = list(moments.values())
     return replace(recipe.structure, positions_A=recipe.structure.positions_A + recipe.stages[0].displacement_A), found
-
-
-def disguised(structure, moments, rng):
-    """The same crystal with other atom order, origin, edges and orientation, mirrored half of the time."""
-    order = rng.permutation(len(moments))
-    edges = (np.array([[1, 0, 0], [rng.integers(-1, 2), 1, 0], [0, 0, 1]]) * rng.choice([-1, 1], (3, 1)))[
-        rng.permutation(3)
-    ]
-    cell = edges @ structure.cell_A
-    fractions = ((structure.positions_A + rng.uniform(-30, 30, 3)) @ np.linalg.inv(cell)) % 1
-    cell = cell @ Rotation.random(random_state=rng).as_matrix() * rng.choice([-1, 1])
-    fractions += rng.integers(-1, 2, fractions.shape)
-    return (
-        Structure(structure.numbers[order], fractions[order] @ cell, cell, structure.fixed[order]),
-        moments[order],
-        order,
-    )
 
 
 @pytest.mark.parametrize("system", SYSTEMS)

@@ -19,11 +19,18 @@ _MOMENTS_MUB = {"Co": (2, 2), "Ni": (1,), "Fe": (3,), "Cr": (1, -1)}
 @dataclass(frozen=True, eq=False)
 class BulkOxide:
     key: str
-    recipe: Recipe
+    structure: Structure
+    moments_muB: np.ndarray
+    preset: str = "bulk-oxide"
+    kpoints: tuple[int, int, int] | None = None
+
+    @property
+    def recipe(self) -> Recipe:
+        return _recipe(self.preset, self.structure, self.moments_muB, self.kpoints)
 
     def fits(self, structure: Structure) -> bool:
         """Whether a structure has its formula and about its density. Slabs and clusters have far more volume."""
-        usual = self.recipe.structure
+        usual = self.structure
         ours, theirs = (np.bincount(one.numbers, minlength=120) / len(one.numbers) for one in (usual, structure))
         return bool(np.allclose(ours, theirs) and abs(atom_A3(structure) / atom_A3(usual) - 1) < VOLUME_TOLERANCE)
 
@@ -58,7 +65,7 @@ def bulk_metal_recipe(symbol: str) -> Recipe | None:
         return None
     hexagonal = reference_states[atomic_numbers[symbol]]["symmetry"] == "hcp"
     moments = np.array(_MOMENTS_MUB.get(symbol, [0] * len(structure.numbers)), dtype=float)
-    return bulk_recipe("bulk-metal", structure, moments, (15, 15, 9 if hexagonal else 15))
+    return _recipe("bulk-metal", structure, moments, (15, 15, 9 if hexagonal else 15))
 
 
 def is_bulk_metal(structure: Structure) -> bool:
@@ -85,9 +92,7 @@ def built(numbers: list[int], fractions: list[tuple[float, ...]], cell_A: np.nda
     return Structure(np.array(numbers), np.array(fractions) @ cell_A, cell_A, np.zeros(len(numbers), dtype=bool))
 
 
-def bulk_recipe(
-    preset: str, structure: Structure, moments_muB: np.ndarray, kpoints: tuple[int, int, int] | None = None
-) -> Recipe:
+def _recipe(preset: str, structure: Structure, moments_muB: np.ndarray, kpoints: tuple[int, int, int] | None) -> Recipe:
     """The plane waves belong to the starting cell, so it is relaxed twice and the energy taken afresh."""
     stages = (
         Stage("cell", "cell", moments_muB=moments_muB, kpoints=kpoints, counts=False),

@@ -79,6 +79,14 @@ def _atom(given: object) -> int | str:
     return int(given)
 
 
+def _one_atom(given: object) -> object:
+    """Elements are read in any letter case, and CO would be cobalt."""
+    if isinstance(given, str) and re.fullmatch(r"([CHNO]\d?){2,}|[HNO]\d", given.strip()):
+        raise ValueError(f"{given} is a molecule. Add one atom here, and put a molecule on a metal with `adsorbate`.")
+    return given
+
+
+NewAtom = Annotated[Element, BeforeValidator(_one_atom)]
 Atom = Annotated[int | str, BeforeValidator(_atom)]
 Atoms = Annotated[tuple[Atom, ...], BeforeValidator(_as_list), Field(max_length=MAX_CHANGES)]
 Electrons = Annotated[tuple[Annotated[int, Field(ge=0, le=MAX_ELECTRONS)], ...], BeforeValidator(_as_list)]
@@ -88,9 +96,9 @@ class Defect(Section):
     """One group's changes to the file's atoms. An element in place of an index means each distinct atom of it."""
 
     remove: Atoms = ()
-    substitute: dict[Atom, Annotated[tuple[Element, ...], BeforeValidator(_as_list)]] = Field(default_factory=dict)
+    substitute: dict[Atom, Annotated[tuple[NewAtom, ...], BeforeValidator(_as_list)]] = Field(default_factory=dict)
     """The new element of each atom. With an element as the key, a list replaces as many of its atoms."""
-    add: Element | None = None
+    add: NewAtom | None = None
     binds: Atoms = ()
     """The added atom's ligands, or their element."""
     sites: tuple[SiteKind, ...] | None = Field(default=None, min_length=1)

@@ -101,8 +101,6 @@ class ReferenceStates:
     def amounts(self, state: PolaronState, findings: Findings) -> Mapping[str, float] | str:
         """How much of each reference a state's energy subtracts, the perfect oxide first; or what is lacking."""
         gained, adsorbate = _gained(state.metal, state.site), state.site.adsorbate
-        if not gained:
-            return {}
         amounts = defaultdict[str, float](float, {self._space.clean_key: 1.0})
         try:
             for symbol, count in gained.items():
@@ -138,7 +136,7 @@ class ReferenceStates:
             raise _LackingError(f"a gas of {symbol} alone, under `gases`")
         if symbol == space.oxide.cation.symbol:
             if oxide := self.bulk_oxide:
-                numbers = _numbers_of(oxide.key, findings, oxide.recipe.structure.numbers)
+                numbers = _numbers_of(oxide.key, findings, oxide.structure.numbers)
                 cations, oxygen = int((numbers == number).sum()), int((numbers == O).sum())
                 return {oxide.key: 1 / cations, self._chemistry.gases["O2"].key: -oxygen / cations / 2}
             label = next(iter(findings.labels.values()), None)

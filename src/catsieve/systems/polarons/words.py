@@ -1,4 +1,4 @@
-"""States in a chemist's words."""
+"""States, and how they are searched, in a chemist's words."""
 
 from itertools import groupby
 
@@ -7,6 +7,8 @@ from ase.data import chemical_symbols
 
 from catsieve.systems.polarons.cations import ion_name
 from catsieve.systems.polarons.oxide import Oxide, Site
+from catsieve.systems.polarons.seeding import PUSH_A
+from catsieve.systems.polarons.space import PolaronSpace
 from catsieve.systems.polarons.state import PolaronState
 
 SHELL_GAP_A = 0.3
@@ -21,6 +23,21 @@ def state_in_words(state: PolaronState, numbered: bool) -> str:
         unpaired = f"{state.spin or 'no'} unpaired electron{'s' * (state.spin > 1)} on {state.metal}"
         parts.insert(1, unpaired)
     return "; ".join(filter(None, parts))
+
+
+def protocol_in_words(space: PolaronSpace) -> str:
+    """For a paper's methods: how the polarons were seeded and recognised."""
+    cation, given_muB = space.oxide.cation, space.config.thresholds.reduced_muB
+    spins = "its likeliest spin" if space.config.spins == "first" else "each plausible spin"
+    least = f"{given_muB:g} μB" if given_muB else "most of the largest change in the run"
+    return (
+        f"The metal was searched with {spins}. "
+        * bool(space.metals)
+        + f"Each {cation.reduced_ion} was seeded by moving its oxygen outwards by {PUSH_A:g} Å and relaxing with the "
+        "electron held on it, then with the total moment fixed, and last with no constraint. "
+        f"A {cation.symbol} counted as reduced if its moment had changed by at least {least}. Results were filed "
+        "under the state in which they ended, and left out if electrons were shared or the lattice had changed."
+    )
 
 
 def _defect(state: PolaronState, numbered: bool) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from catsieve.method import Method
 from catsieve.records import Findings, Job, Pick, Structure
-from catsieve.systems.polarons.bulks import FCC, BulkOxide, atom_A3, built, bulk_recipe
+from catsieve.systems.polarons.bulks import FCC, BulkOxide, atom_A3, built
 from catsieve.systems.polarons.ceria.keys import BULK_CERIA
 from catsieve.systems.polarons.ceria.slabs import CE
 from catsieve.systems.polarons.config import CeriaConfig
@@ -17,7 +17,7 @@ BULK_PICK = Pick(Job(BULK_CERIA, "reference"), "the lattice constant under this 
 
 def bulk_ceria(lattice_A: float) -> BulkOxide:
     fluorite = built([CE, O, O], [(0, 0, 0), (0.25, 0.25, 0.25), (0.75, 0.75, 0.75)], FCC * lattice_A)
-    return BulkOxide(BULK_CERIA, bulk_recipe("bulk-ceria", fluorite, np.zeros(3), (9, 9, 9)))
+    return BulkOxide(BULK_CERIA, fluorite, np.zeros(3), "bulk-ceria", (9, 9, 9))
 
 
 def lattice_constant_A(ceria: Structure) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from catsieve.display import listed
 from catsieve.method import Method, method_of
 from catsieve.records import Findings, Job, Pick
 from catsieve.systems.polarons.ceria.lattice_constant import (
@@ -16,7 +17,7 @@ from catsieve.systems.polarons.config import CeriaConfig
 from catsieve.systems.polarons.references import ReferenceStates
 from catsieve.systems.polarons.state import PolaronState
 from catsieve.systems.polarons.system import Polarons
-from catsieve.systems.polarons.words import state_in_words
+from catsieve.systems.polarons.words import protocol_in_words, state_in_words
 
 
 class Ceria(Polarons):
@@ -36,6 +37,18 @@ class Ceria(Polarons):
         if self.config.md and method.traits["engine"] != "vasp":
             return "MD needs VASP. Remove `md` from the system section, or set engine.kind to vasp."
         return unconfirmed_lattice(self.config, findings, method)
+
+    def construction(self, findings: Findings) -> str:
+        config, slab = self.config, self.space.slab
+        layers, fixed = (len(set(levels.tolist())) for levels in (slab.levels, slab.levels[slab.crystal.fixed]))
+        sites = listed([self.space.site_name(site) for site in self.space.sites])
+        most = max(map(self.space.most_polarons, self.space.metals))
+        return (
+            f"The {slab.title} slab had a = {config.lattice_A:g} Å, {layers} atomic layers of which the lowest {fixed} "
+            f"were fixed, and {config.vacuum_A:g} Å of vacuum. One metal atom was placed on {sites}. The starts had up "
+            f"to {config.polarons} Ce³⁺ in the {'two upper layers' if config.subsurface else 'top layer'} of Ce, and "
+            f"the search went on from the best to up to {most} in the two upper layers. {protocol_in_words(self.space)}"
+        )
 
     def _reference_picks(self, best: Sequence[PolaronState], findings: Findings) -> Iterator[Pick]:
         label = next(iter(findings.labels.values()), None)

@@ -47,7 +47,11 @@ class DefectSpace(PolaronSpace):
                 raise InputError(f"defects.{name}: {error}") from None
         perfect = Site(oxide=self.oxide, name="clean", points=np.arange(len(self.oxide.crystal.numbers)))
         self.clean = PolaronState("", perfect, (), 0)
-        self._of_composition.setdefault(_composition(self.oxide.crystal.numbers), [("", perfect)])
+        unchanged = any(not len(site.changed_A) for site in self.sites)
+        self.is_perfect = not (unchanged or self.oxide.excess_electrons)
+        """False for a file with a defect of its own, which has no one state to measure against."""
+        if not unchanged:
+            self._of_composition[_composition(self.oxide.crystal.numbers)].append(("", perfect))
 
     def group(self, metal: str, site: Site) -> str:
         return self._names[site]

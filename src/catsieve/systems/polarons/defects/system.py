@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from catsieve.display import listed
 from catsieve.errors import InputError
 from catsieve.geometry.atoms import across_the_vacuum, digest
 from catsieve.method import Method
-from catsieve.records import Findings, Job, Pick
-from catsieve.systems.polarons.bulks import BulkOxide, bulk_key, bulk_recipe
+from catsieve.records import Findings, Pick
+from catsieve.systems.polarons.bulks import BulkOxide, bulk_key
 from catsieve.systems.polarons.config import PolaronsConfig
 from catsieve.systems.polarons.defects.host import VACUUM_A, formula_of, magnetic_order, read_oxide
 from catsieve.systems.polarons.defects.space import DefectSpace
 from catsieve.systems.polarons.references import ReferenceStates
 from catsieve.systems.polarons.state import PolaronState
 from catsieve.systems.polarons.system import Polarons
-from catsieve.systems.polarons.words import state_in_words
+from catsieve.systems.polarons.words import protocol_in_words, state_in_words
 
 # LDA and the common GGAs, as VASP, GPAW and Quantum ESPRESSO name them.
 _LOCAL = ("CA", "PZ", "LDA", "91", "PW91", "PE", "PBE", "PS", "PBESOL", "RP", "RPBE", "RE", "REVPBE", "BF", "BEEF-VDW")
@@ -28,18 +29,33 @@ class Defects(Polarons):
     def __init__(self, config: PolaronsConfig) -> None:
         self.config, self.space = config, DefectSpace(config)
         self.preset = "oxide" if self.space.oxide.crystal.is_slab else "oxide-cell"
-        self.references = ReferenceStates(self.space, None, config.gases)
         self.references = ReferenceStates(self.space, self._bulk_oxide(), config.gases)
 
     def adsorption_references(self, key: str, findings: Findings) -> Mapping[str, float] | str:
-        """A file with electrons or holes of its own has no one state to measure against."""
-        return {} if self.space.oxide.excess_electrons else super().adsorption_references(key, findings)
+        return super().adsorption_references(key, findings) if self.space.is_perfect else {}
 
     def precondition(self, findings: Findings, method: Method) -> Pick | str | None:
         return super().precondition(findings, method) or self._unbalanced() or self._without_u(method)
 
+    def construction(self, findings: Findings) -> str:
+        space, oxide = self.space, self.space.oxide
+        defects = []
+        for group in space.groups:
+            sites = [site for metal, site in space.scopes if space.group(metal, site) == group]
+            counts = " or ".join(map(str, sites[0].electrons))
+            places = f"{len(sites)} distinct sites" if len(sites) > 1 else "one site"
+            defects.append(f"{group} ({places}, with {counts} {oxide.cation.reduced_ion})")
+        deepest_A = max(oxide.depths_A[scope.start_points].max(initial=0) for scope in space.scopes.values())
+        reach = f" down to {deepest_A:.1f} Å below the highest atom" if oxide.crystal.is_slab else ""
+        return (
+            f"The {oxide.title} was that of {oxide.path.name}, with {len(oxide.crystal.numbers)} atoms of which "
+            f"{oxide.crystal.fixed.sum() or 'none'} were fixed. The cells were neutral, and the defects were "
+            f"{listed(defects)}. Any free {oxide.cation.symbol}{reach} could be reduced, and placements were told "
+            f"apart by spglib at {self.config.symmetry_A:g} Å. {protocol_in_words(space)}"
+        )
+
     def _reference_picks(self, best: Sequence[PolaronState], findings: Findings) -> Iterator[Pick]:
-        return super()._reference_picks(() if self.space.oxide.excess_electrons else best, findings)
+        return super()._reference_picks(best if self.space.is_perfect else (), findings)
 
     def _in_words(self, state: PolaronState) -> str:
         return f"the perfect {self.space.oxide.title}" if state.is_bare else state_in_words(state, numbered=True)
@@ -70,8 +86,8 @@ class Defects(Polarons):
         oxide, path = self.space.oxide, self.config.bulk
         if path is None:
             is_bulk = not oxide.crystal.is_slab and len(set(oxide.crystal.numbers.tolist())) == 2
-            key = self.space.clean_key
-            return BulkOxide(key, self.recipe(Job(key, "reference"))) if is_bulk else None
+            clean = self.space.clean
+            return BulkOxide(clean.key, clean.structure(), clean.moments_muB) if is_bulk else None
         atoms, structure = read_oxide(path, oxide.cation.symbol)
         if len(set(atoms.symbols)) > 2 or across_the_vacuum(structure)[2] >= VACUUM_A:
             raise InputError(f"bulk: {path} is not a bulk oxide of {oxide.cation.symbol} alone. Give such a cell.")
@@ -80,6 +96,4 @@ class Defects(Polarons):
         moments_muB = magnetic_order(atoms, path, oxide.cation)
         mark = digest(structure.numbers, structure.positions_A, structure.cell_A, moments_muB)
         structure.fixed[:] = False
-        return BulkOxide(
-            bulk_key(f"{formula_of(structure.numbers)}-{mark}"), bulk_recipe("bulk-oxide", structure, moments_muB)
-        )
+        return BulkOxide(bulk_key(f"{formula_of(structure.numbers)}-{mark}"), structure, moments_muB)
