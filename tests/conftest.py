@@ -10,6 +10,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Workers are processes of their own, and import the stand-in calculators from here.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+# No test may reach the developer's own cluster. With an empty file, SLURM's commands do not look for one either.
+os.environ["SLURM_CONF"] = os.devnull
 
 import pytest
 from hypothesis import settings

@@ -1,4 +1,4 @@
-"""A new user's week, from an installed wheel and outside the checkout. VASP and the queue are stand-ins."""
+"""A new user's week, from an installed wheel and outside the checkout. VASP is a stand-in."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from archive import disguised, old_run
 from mock_vasp import COMMAND, make_library
-from stub_cluster.fixtures import mongod, queue  # noqa: F401
+from stub_cluster.fixtures import login, mongod, slurm  # noqa: F401
 from toy import until
 
 from catsieve.campaign.folder import open_campaign
@@ -36,7 +36,7 @@ def installed(tmp_path_factory):
 
 
 @pytest.fixture
-def catsieve(installed, tmp_path, monkeypatch, queue):  # noqa: F811
+def catsieve(installed, tmp_path, monkeypatch, login):  # noqa: F811
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(installed), prepend=os.pathsep)
     monkeypatch.setenv("PATH", str(installed / "bin"), prepend=os.pathsep)
@@ -59,7 +59,7 @@ def test_monday_the_demo(catsieve):
     assert all(group["key"] in page for group in summary["groups"])
 
 
-def test_the_rest_of_the_week(catsieve, tmp_path, monkeypatch, mongod, queue):  # noqa: F811
+def test_the_rest_of_the_week(catsieve, tmp_path, monkeypatch, mongod, slurm):  # noqa: F811
     catsieve("init", "mine", "--template", "cuni13")
     settings = Path("mine/campaign.yaml")
     settings.write_text(CAMPAIGN.format(metals="Cu, Ni", compositions="Cu10Ni3"))
@@ -85,7 +85,7 @@ def test_the_rest_of_the_week(catsieve, tmp_path, monkeypatch, mongod, queue):  
     # The site is found wanting, and then mended.
     catsieve("site", "mine", "--queue", "slurm")
     catsieve("doctor", "mine", code=1)
-    queue.install_vasp(COMMAND)
+    slurm.login.install_vasp(COMMAND)
     monkeypatch.setenv("PMG_VASP_PSP_DIR", make_library(tmp_path / "library"))
     mongod.write_launchpad("mine", "week")
     catsieve("doctor", "mine")
@@ -93,11 +93,11 @@ def test_the_rest_of_the_week(catsieve, tmp_path, monkeypatch, mongod, queue):  
     # A run on a budget, killed once.
     with subprocess.Popen(["catsieve", "run", "mine"], stdout=subprocess.DEVNULL) as planner:
         try:
-            until(lambda: len(queue.jobs) >= 3, seconds=300)
+            until(lambda: len(slurm.jobs) >= 3, seconds=300)
         finally:
             planner.kill()
     summary = catsieve("run", "mine")
-    assert (summary["spent"]["calculations"], summary["failed"], summary["running"], len(queue.jobs)) == (6, 0, 0, 6)
+    assert (summary["spent"]["calculations"], summary["failed"], summary["running"], len(slurm.jobs)) == (6, 0, 0, 6)
     assert "not DFT" in summary["caveat"]
 
     picked = next(group for group in summary["groups"] if "Pd" in group["group"])

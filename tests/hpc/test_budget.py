@@ -9,17 +9,17 @@ from catsieve.commands.run import run
 from catsieve.commands.status import status
 from catsieve.execution.by_hand import write_jobs
 from catsieve.execution.jobs import heartbeat, job
-from catsieve.execution.jobs.firetasks import run_here
+from catsieve.execution.jobs.job import run_here
 from catsieve.execution.returned import release
 
 EACH = 4 * 1.5
 
 
 @pytest.mark.parametrize("budget", [{"calculations": 7}, {"core_hours": 3.5 * EACH}])
-@pytest.mark.parametrize("route", ["queue", "offline", "workers", "hand"])
+@pytest.mark.parametrize("route", ["queue", "launchpad", "offline", "workers", "hand"])
 def test_finished_failed_and_lost_jobs_never_exceed_it(site, route, budget):
     options = {"offline": {"offline": True}, "workers": {"submit": False}}.get(route, {})
-    site.configure(budget, jobs=3, **({"kind": "launchpad"} | options))
+    site.configure(budget, jobs=3, min_walltime_hours=1.5, **options)
     rng, begun, lost = random.Random(route), 0, 0
     for _ in range(12):
         if route == "hand":
@@ -60,9 +60,11 @@ def test_jobs_proposed_by_hand_hold_their_share_against_the_other_routes(site):
     assert (run(site.folder).results, len(list(site.folder.glob(f"runs/*/*/{job.STATE}")))) == (1, 1)
 
 
+@pytest.mark.parametrize("route", ["queue", "launchpad"])
 def test_releasing_cancels_queued_jobs_and_frees_what_never_began(site):
     site.once()
     site.begin_elsewhere(site.flight[0])
     ends = release(site.folder, everything=True)
     assert [(one.status, one.core_hours) for one in ends] == [("lost", EACH), ("released", 0)]
-    assert (site.queue.live, site.db.workflows.count_documents({})) == ([], 0)
+    assert site.queue.live == []
+    assert not (site.server and site.db.workflows.count_documents({}))

@@ -33,8 +33,8 @@ def vasp_campaign(folder, budget=None, **launcher):
 
 
 @pytest.fixture
-def campaign(tmp_path, queue, monkeypatch):
-    queue.install_vasp(mock_vasp.COMMAND)
+def campaign(tmp_path, login, monkeypatch):
+    login.install_vasp(mock_vasp.COMMAND)
     monkeypatch.setenv("PMG_VASP_PSP_DIR", mock_vasp.make_library(tmp_path / "potentials"))
     return vasp_campaign(tmp_path / "campaign")
 
@@ -58,8 +58,8 @@ def begin(folder, process, ago_s=0):
     os.utime(folder / heartbeat.HEARTBEAT, (time.time() - ago_s,) * 2)
 
 
-@pytest.mark.parametrize("kind", ["hand", "local", "launchpad"])
-def test_jobs_are_written_with_no_vasp_and_stay_pending_until_released(tmp_path, queue, cli, monkeypatch, kind):
+@pytest.mark.parametrize("kind", ["hand", "local", "queue", "launchpad"])
+def test_jobs_are_written_with_no_vasp_and_stay_pending_until_released(tmp_path, login, cli, monkeypatch, kind):
     monkeypatch.delenv("PMG_VASP_PSP_DIR", raising=False)
     campaign, jobs = vasp_campaign(tmp_path / "campaign", kind=kind), tmp_path / "jobs"
     first = cli("propose", campaign, "-n", 2, "--write", jobs, "--json").json["picks"]
@@ -99,13 +99,15 @@ def test_a_job_that_cannot_be_written_is_not_left_pending(campaign, cli):
     assert (status(campaign).running, list((campaign / "jobs").iterdir())) == (0, [])
 
 
-def test_a_folder_runs_on_another_machine_and_its_names_stay_text(campaign, queue, cli, tmp_path, monkeypatch):
+def test_a_folder_runs_on_another_machine_and_its_names_stay_text(campaign, slurm, cli, tmp_path, monkeypatch):
+    adapter = {"_fw_q_type": "SLURM", "pre_rocket": f"PATH={slurm.login.path}"}
+    (campaign / "my_qadapter.yaml").write_text(json.dumps(adapter))
     (folder,) = write(campaign, to="""it's "new" $$(touch x); `touch x`\ntouch x""")
     away = shutil.move(folder, tmp_path / "- $(touch x) *")
     hidden = campaign.rename(tmp_path / "hidden")
     monkeypatch.delenv("PMG_VASP_PSP_DIR")  # the folder has brought its POTCAR
     subprocess.run(["sbatch", "job.sh"], cwd=away, check=True, capture_output=True)
-    queue.drain()
+    slurm.drain()
     hidden.rename(campaign)
     assert not list(tmp_path.rglob("x"))
 
@@ -124,11 +126,12 @@ def test_a_folder_runs_on_another_machine_and_its_names_stay_text(campaign, queu
     assert (status(other).groups[0].labels, status(other).spent.calculations) == (1, 0)
 
 
-def test_the_script_finds_its_folder_when_submitted_from_outside(campaign, queue):
-    queue.install("catsieve", "pwd > ran-in")
+def test_the_script_finds_its_folder_when_submitted_from_outside(campaign, slurm):
+    slurm.login.install("catsieve", "pwd > ran-in")
+    (slurm.login.folder / ".bash_profile").write_text(f"PATH={slurm.login.path}")
     (folder,) = write(campaign)
     subprocess.run(["sbatch", folder / "job.sh"], check=True, capture_output=True)
-    queue.drain()
+    slurm.drain()
     assert (folder / "ran-in").read_text().strip() == str(folder)
 
 
@@ -154,7 +157,7 @@ def test_a_continuation_carries_its_geometry_and_wavecar(campaign, tmp_path, mon
     assert not list(campaign.rglob("WAVECAR"))
 
 
-def test_an_ase_continuation_carries_the_attempt_before_it(tmp_path, queue):
+def test_an_ase_continuation_carries_the_attempt_before_it(tmp_path, login):
     campaign = write_campaign(tmp_path / "campaign", launcher={"kind": "hand"})
     (first,) = write(campaign)
     run_job(first)
@@ -207,7 +210,7 @@ def test_a_folder_that_has_begun_is_lost_only_where_that_is_sure(campaign, proce
     assert (status(campaign).spent.core_hours, back(campaign, folder).verdict) == (8, "skipped")
 
 
-def test_a_released_job_does_not_start_but_a_copy_that_ran_is_counted(tmp_path, queue, cli):
+def test_a_released_job_does_not_start_but_a_copy_that_ran_is_counted(tmp_path, login, cli):
     campaign = write_campaign(tmp_path / "campaign", launcher={"kind": "hand"})
     waiting, finished = write(campaign, 2)
     copy = shutil.copytree(waiting, tmp_path / "copy")
@@ -219,7 +222,7 @@ def test_a_released_job_does_not_start_but_a_copy_that_ran_is_counted(tmp_path, 
     assert (status(campaign).results, status(campaign).spent.calculations) == (2, 2)
 
 
-def test_failures_and_damage_are_told(tmp_path, queue, cli):
+def test_failures_and_damage_are_told(tmp_path, login, cli):
     campaign = write_campaign(tmp_path / "campaign", launcher={"kind": "hand"})
     failing, damaged = write(campaign, 2)
     (campaign / "fail").touch()

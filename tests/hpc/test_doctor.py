@@ -1,6 +1,5 @@
 import json
 
-import mock_vasp
 import pytest
 
 
@@ -9,12 +8,9 @@ def states(ran):
 
 
 @pytest.fixture
-def healthy(site, tmp_path, monkeypatch):
-    config = json.loads((site.folder / "campaign.yaml").read_text())
-    config |= {"engine": {"kind": "vasp", "command": "srun vasp_std"}, "budget": {"core_hours": 100}}
-    (site.folder / "campaign.yaml").write_text(json.dumps(config))
-    site.queue.install_vasp(mock_vasp.COMMAND)
-    monkeypatch.setenv("PMG_VASP_PSP_DIR", mock_vasp.make_library(tmp_path / "potentials"))
+def healthy(site, monkeypatch):
+    site.use_vasp(monkeypatch, budget={"core_hours": 100})
+    site.queue.hold(False)
     return site
 
 
@@ -32,15 +28,16 @@ def edit(path, old, new):
 @pytest.mark.parametrize(
     ("check", "harm", "remedy"),
     [
-        ("VASP command", lambda site: (site.queue.bin / "vasp_std").unlink(), "vasp_std"),
+        ("VASP command", lambda site: (site.queue.login.bin / "vasp_std").unlink(), "vasp_std"),
         ("POTCARs", lambda site: next(site.folder.parent.rglob("POTCAR.H")).unlink(), "POTCAR.H"),
         ("LaunchPad", lambda site: (site.folder / "my_launchpad.yaml").unlink(), "catsieve site"),
-        ("queue", lambda site: (site.queue.bin / "scancel").unlink(), "PATH has no scancel"),
-        ("queue", lambda site: site.queue.switch("down"), "when the queue is up"),
-        ("queue", lambda site: site.queue.switch("refuse", "Invalid account"), "Invalid account. Check"),
+        ("queue", lambda site: site.adapter("PBS"), "PATH has no qdel"),
+        ("queue", lambda site: site.queue.wrap("squeue", "exit 1"), "when the queue is up"),
+        ("queue", lambda site: site.adapter(queue="nowhere"), "invalid partition specified: nowhere"),
         ("queue", lambda site: site.adapter("SLRUM"), "Did you mean 'SLURM'"),
         ("queue", lambda site: site.adapter(partition="long"), "Did you mean 'queue'"),
         ("queue", lambda site: site.adapter(pre_rocket=["module load vasp"]), "must be text"),
+        ("queue", lambda site: site.adapter(account="chem\ntouch x"), "Write one line"),
         ("budget", lambda site: edit(site.folder / "campaign.yaml", ": 100", ": 5"), "Raise budget.core_hours"),
     ],
 )
@@ -51,7 +48,7 @@ def test_each_failure_has_its_remedy(healthy, cli, check, harm, remedy):
     assert remedy in states(ran)[check][1]
 
 
-def test_without_a_campaign_what_is_missing_is_only_noted(queue, cli):
+def test_without_a_campaign_what_is_missing_is_only_noted(slurm, cli):
     ran = cli("doctor", "--json")
     assert ran.json["ok"]
     assert [states(ran)[name][0] for name in ("calculator", "LaunchPad", "queue")] == ["ok", "note", "ok"]

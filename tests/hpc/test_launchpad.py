@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 from fireworks import Firework, FWorker, LaunchPad, fw_config
@@ -12,8 +11,9 @@ from toy import CATSIEVE
 from catsieve.commands.run import run
 from catsieve.errors import CatsieveError
 from catsieve.execution.jobs import attempts, job
-from catsieve.execution.jobs.firetasks import Calculate, run_here
-from catsieve.execution.launchers import launchpad, pad, scheduler
+from catsieve.execution.jobs.firetasks import Calculate
+from catsieve.execution.jobs.job import run_here
+from catsieve.execution.launchers import pad, queue, scheduler
 
 
 def stock(site, *words):
@@ -50,7 +50,7 @@ def test_stock_qlaunch_submits_with_the_budgets_resources(site, offline):
     assert (site.once().running, site.queue.jobs) == (1, [])
     stock(site, "qlaunch", "-r", "singleshot")
     (queued,) = site.queue.jobs
-    assert "--time=01:30:00" in queued["script"]
+    assert queued.time_limit == "1:30:00"
     assert site.once().failed == 0
     site.queue.start(queued)
     site.queue.drain()
@@ -114,9 +114,10 @@ class Killed(BaseException):
     ("owner", "step"),
     [
         (attempts, "claim"),
-        (launchpad, "write_submission"),
+        (queue, "write_submission"),
         (pad.Pad, "add"),
         (LaunchPad, "_upsert_fws"),
+        (LaunchPad, "get_new_launch_id"),
         (pad.Pad, "reserve"),
         (scheduler.Scheduler, "submit"),
     ],
@@ -133,7 +134,7 @@ def test_a_planner_killed_after_any_step_of_a_submission_neither_loses_nor_doubl
         site.once()
     summary = site.once()
     assert (summary.running, summary.failed, summary.spent.calculations) == (2, 0, 2)
-    assert sorted(Path(queued["folder"]) for queued in site.queue.jobs) == sorted(site.flight)
+    assert sorted(queued.folder for queued in site.queue.jobs) == sorted(site.flight)
     assert site.db.fireworks.count_documents({}) == site.db.workflows.count_documents({}) == 2
 
 
@@ -162,7 +163,7 @@ def test_a_queued_job_runs_its_own_work_after_its_number_has_gone_to_another(sit
 def test_the_run_and_its_jobs_outlive_mongod(site, tmp_path):
     site.server = Mongod(tmp_path / "mongod")
     try:
-        site.launchpad(mongoclient_kwargs={"serverSelectionTimeoutMS": 700})
+        site.launchpad(mongoclient_kwargs={"serverSelectionTimeoutMS": 1500})
         site.configure(jobs=1, patience_seconds=60)
         events = []
 
@@ -174,7 +175,7 @@ def test_the_run_and_its_jobs_outlive_mongod(site, tmp_path):
             elif events == ["killed"] and "does not answer" in task and site.stored and site.flight:
                 events.append("back")
                 site.server.start()
-                site.queue.switch("hold", None)
+                site.queue.hold(False)
 
         summary = run(site.folder, max_calculations=2, progress=operator)
         assert (events, summary.results, summary.failed, len(site.queue.jobs)) == (["killed", "back"], 2, 0, 2)
@@ -208,6 +209,11 @@ def test_no_database_is_reached_for_unless_the_user_has_named_it(site, cli, monk
         ("host: 127.0.0.1\nport: PORT\npassword: s3cretX\npassword: s3cretY", "not valid YAML"),
         ("host: 127.0.0.1\nport: s3cretX", "cannot use these settings"),
         ("uri_mode: true\nhost: mongodb://me:s3cretX@127.0.0.1:PORT/db", "refuses access"),
+        (
+            "host: mongodb://me:s3cretX@127.0.0.1:PORT\nmongoclient_kwargs: {tls: true, serverSelectionTimeoutMS: 900}",
+            "TLS handshake",
+        ),
+        ("host: 127.0.0.1\nport: PORT\npassword: s3cretX\nssl: true", "mongoclient_kwargs: {tls: true"),
         ("uri_mode: true\nhost: mongodb://me:s3cret@X@127.0.0.1:PORT/db", "percent-encode"),
     ],
 )
@@ -219,11 +225,31 @@ def test_no_error_quotes_a_password(site, cli, lines, remedy):
         assert "s3cret" not in ran.out + ran.err
 
 
+@pytest.mark.parametrize("keys", ["port: PORT", "port: PORT\nuri_mode: true"])
+@pytest.mark.parametrize("address", ["127.0.0.1:PORT", "127.0.0.1"])
+def test_a_login_in_a_uri_is_used_with_or_without_uri_mode(site, address, keys):
+    site.server.client[f"users{site.name}"].command("createUser", "me", pwd="madeup", roles=[])
+    lines = f"host: mongodb://me:madeup@{address}/{site.name}?authSource=users{site.name}\nname: {site.name}\n{keys}"
+    (site.folder / "my_launchpad.yaml").write_text(lines.replace("PORT", str(site.server.port)))
+    assert (site.once(cap=1).running, site.db.fireworks.count_documents({})) == (1, 1)
+
+
+def test_no_worker_takes_a_firework_that_catsieve_is_about_to_submit(site, monkeypatch):
+    reserve, on_offer = pad.Pad.reserve, []
+
+    def watched(*arguments):
+        on_offer.append(stock_pad(site).run_exists(FWorker()))
+        return reserve(*arguments)
+
+    monkeypatch.setattr(pad.Pad, "reserve", watched)
+    assert (site.once().running, on_offer) == (2, [False, False])
+
+
 def test_a_password_that_works_is_written_nowhere(site, cli):
     site.db.command("createUser", "me", pwd="20250131", roles=["readWrite"])
     site.launchpad(username="me", password=20250131)
     site.configure(jobs=1, patience_seconds=60)
-    site.queue.switch("hold", None)
+    site.queue.hold(False)
     ran = cli("run", site.folder, "--max-calculations", 1)
     site.queue.drain()
     assert job.read_result(site.folder / site.stored[0].source).status == "done"

@@ -10,32 +10,39 @@ from catsieve.campaign.ledger import open_ledger
 from catsieve.campaign.runs import in_flight
 from catsieve.commands.doctor import doctor
 from catsieve.commands.run import run
+from catsieve.engines.processes import ATTEMPT_VARIABLE
 from catsieve.errors import CatsieveError
-from catsieve.execution.jobs.processes import ATTEMPT_VARIABLE
+from catsieve.execution.launchers.scheduler import Scheduler
 from catsieve.execution.returned import release
 
 TEMPLATE = "#!/bin/bash\n#SBATCH --job-name=$${job_name} -n $${ntasks} -t $${walltime}\n$${rocket_launch}\n"
 
 
 @pytest.mark.parametrize(
-    ("keys", "variables"),
+    ("directive", "variables", "cluster"),
     [
-        ({"pre_rocket": "#SBATCH --clusters=serial"}, {}),
-        ({"pre_rocket": "#SBATCH -M serial"}, {}),
-        ({"pre_rocket": "#SBATCH -M serial"}, {"SBATCH_CLUSTERS": "mpp"}),
-        ({}, {"SBATCH_JOB_NAME": "mine"}),
-        ({"kind": "PBS", "queue": "long@other.example"}, {}),
+        ("#SBATCH --clusters=serial", {}, "serial"),
+        ("#SBATCH -M serial", {}, "serial"),
+        ("#SBATCH -M serial", {"SBATCH_CLUSTERS": "mpp"}, "mpp"),
     ],
 )
-def test_waiting_jobs_are_found_and_cancelled_wherever_they_were_sent(site, monkeypatch, keys, variables):
-    site.adapter(**keys)
+def test_squeue_is_sent_to_the_cluster_that_the_jobs_go_to(login, monkeypatch, directive, variables, cluster):
+    """A second cluster would need SLURM's accounting database."""
+    login.install("squeue", 'echo "$SLURM_CLUSTERS" > asked')
+    (path := login.folder / "my_qadapter.yaml").write_text(f"_fw_q_type: SLURM\npre_rocket: '{directive}'")
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    site.once()
-    summary = site.once()
-    assert (summary.failed, summary.spent.core_hours, len(site.queue.jobs)) == (0, 0, 2)
-    release(site.folder, everything=True)
-    assert site.queue.live == []
+    Scheduler(path).jobs()
+    assert (login.folder / "asked").read_text().strip() == cluster
+
+
+def test_a_users_variables_neither_rename_nor_hide_the_jobs(site, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("SBATCH_JOB_NAME", "mine")
+        patch.setenv("SQUEUE_PARTITION", "urgent")
+        assert [site.once().failed, site.once().failed] == [0, 0]
+        release(site.folder, everything=True)
+    assert [job.state for job in site.queue.jobs] == ["CANCELLED"] * 2
 
 
 def test_several_clusters_at_once_are_refused(site):
@@ -45,34 +52,12 @@ def test_several_clusters_at_once_are_refused(site):
 
 
 def test_the_limits_of_the_job_that_runs_catsieve_are_not_passed_on(site, monkeypatch):
-    for name in ("SLURM_MEM_PER_CPU", "SLURM_CPUS_PER_TASK", "SLURM_CPU_BIND_LIST", "SLURM_CONF"):
+    for name in ("SLURM_MEM_PER_CPU", "SLURM_CPUS_PER_TASK", "SLURM_CPU_BIND_LIST"):
         monkeypatch.setenv(name, "1")
+    site.queue.wrap("sbatch", "env > variables; REAL")
     site.once(cap=1)
-    assert (site.queue.jobs[0]["variables"], os.environ["SLURM_MEM_PER_CPU"]) == (["SLURM_CONF"], "1")
-
-
-def test_a_colleague_who_carries_on_does_not_take_waiting_jobs_for_lost(site, monkeypatch):
-    monkeypatch.setenv("LOGNAME", "ada")
-    site.once()
-    monkeypatch.setenv("LOGNAME", "ben")
-    assert (site.once().failed, len(site.queue.jobs)) == (0, 2)
-    site.queue.cancel(site.queue.jobs[0])
-    monkeypatch.setenv("LOGNAME", "ada")
-    assert site.once().failed == 1
-
-
-def test_a_held_job_is_pointed_out_on_pbs_too(site, cli):
-    site.adapter("PBS")
-    site.once()
-    site.queue.set(site.queue.jobs[0], state="HELD")
-    assert "will not start some jobs: JobHeld" in cli("run", site.folder, "--once").err
-
-
-@pytest.mark.parametrize("reason", ["launch failed requeued held", "launch_failed_requeued_held"])
-def test_a_job_that_slurm_failed_to_launch_is_replaced(site, reason):
-    site.once()
-    site.queue.set(site.queue.jobs[0], reason=reason)
-    assert "failed to launch" in next(iter(site.once().failures))
+    passed = [line for line in (site.flight[0] / "variables").read_text().splitlines() if line.startswith("SLURM")]
+    assert (passed, os.environ["SLURM_MEM_PER_CPU"]) == ([f"SLURM_CONF={os.devnull}"], "1")
 
 
 @pytest.mark.parametrize("own_template", [False, True])

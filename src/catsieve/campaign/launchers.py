@@ -12,6 +12,11 @@ class Resources(Section):
     """How many are in flight at once."""
     cores: int = Field(default=1, ge=1, le=1_000_000)
     walltime_hours: float = Field(default=24.0, gt=0, le=100_000)
+    """With `cores`, the most that a job gets."""
+    min_cores: int = Field(default=8, ge=1)
+    """The fewest for a small job, such as a gas. Where whole nodes are billed, those of one node."""
+    min_walltime_hours: float = Field(default=1.0, gt=0)
+    """The shortest that a small job gets, or one whose like have been quick."""
 
 
 class LocalConfig(Resources):
@@ -23,20 +28,27 @@ class HandConfig(Resources):
     qadapter_file: UserPath | None = None
 
 
-class LaunchPadConfig(Resources):
+class _Queued(Resources):
     """A file that is not named is looked for beside campaign.yaml, then where FireWorks looks."""
 
-    kind: Literal["launchpad"]
-    launchpad_file: UserPath | None = None
-    fworker_file: UserPath | None = None
     qadapter_file: UserPath | None = None
-    submit: bool = True
-    """False leaves the workflows to the user's own `qlaunch` or `rlaunch`."""
-    offline: bool = False
-    """For compute nodes that cannot reach MongoDB."""
     poll_seconds: float = Field(default=30.0, gt=0, le=86_400)
     patience_seconds: float = Field(default=120.0, ge=0, le=86_400)
     """How long a job must seem gone before it is replaced. NFS can hide a finished job's files for a minute."""
 
 
-LauncherConfig = Annotated[LocalConfig | LaunchPadConfig | HandConfig, Field(discriminator="kind")]
+class QueueConfig(_Queued):
+    kind: Literal["queue"]
+
+
+class LaunchPadConfig(_Queued):
+    kind: Literal["launchpad"]
+    launchpad_file: UserPath | None = None
+    fworker_file: UserPath | None = None
+    submit: bool = True
+    """False leaves the workflows to the user's own `qlaunch` or `rlaunch`."""
+    offline: bool = False
+    """For compute nodes that cannot reach MongoDB."""
+
+
+LauncherConfig = Annotated[LocalConfig | QueueConfig | LaunchPadConfig | HandConfig, Field(discriminator="kind")]

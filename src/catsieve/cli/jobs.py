@@ -92,7 +92,7 @@ def site(
     queue: Annotated[Queue, typer.Option(case_sensitive=False, help="The cluster's scheduler.")] = Queue.slurm,
     as_json: AsJson = False,
 ) -> None:
-    """Write FireWorks' files for a LaunchPad and a queue beside campaign.yaml, to be filled in."""
+    """Write the files that describe the queue, and a LaunchPad if the campaign has one, to be filled in."""
     from catsieve.execution.launchers.site import write_site_files
 
     files = write_site_files(folder, queue.value)
@@ -100,7 +100,7 @@ def site(
         return print_json(files)
     for line in [*(f"Wrote {path}" for path in files.written), *(f"Kept {path}" for path in files.kept)]:
         say(line)
-    say(f"Fill them in, set launcher.kind in campaign.yaml to launchpad or hand, then: catsieve doctor {folder}")
+    say(f"Fill them in, see that launcher.kind is queue, launchpad or hand, then: catsieve doctor {folder}")
 
 
 @app.command()
@@ -108,7 +108,7 @@ def doctor(
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The campaign folder.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check VASP, the POTCARs, the LaunchPad, the queue and the folder. Exits with 1 if a check fails."""
+    """Check the engine, the cores or the queue, the LaunchPad and the folder. Exits with 1 if a check fails."""
     from catsieve.commands.doctor import doctor
 
     with progress() as show:

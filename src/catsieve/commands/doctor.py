@@ -19,7 +19,9 @@ from catsieve.engines.gpaw.config import GpawConfig
 from catsieve.engines.vasp.config import VaspConfig
 from catsieve.errors import CatsieveError, InputError
 from catsieve.execution.launchers import site
-from catsieve.execution.launchers.launchpad import check_folder_name, open_pad, open_scheduler
+from catsieve.execution.launchers.launchpad import open_pad
+from catsieve.execution.launchers.local import check_cores
+from catsieve.execution.launchers.queue import open_scheduler
 from catsieve.execution.launchers.scheduler import QueueError, Scheduler
 from catsieve.files import write_whole
 from catsieve.progress import Progress, silent
@@ -81,7 +83,9 @@ def _campaign_trials(campaign: Campaign) -> Iterator[Trial]:
         yield "guide", _no_guide, False
     if config.launcher.kind == "launchpad":
         yield "LaunchPad", lambda: _launchpad(campaign), True
-    if config.launcher.kind != "local":
+    if config.launcher.kind == "local":
+        yield "cores", lambda: check_cores(campaign), True
+    else:
         yield "queue", lambda: _campaign_queue(campaign), here
     yield "folder", lambda: _folder(campaign), True
     yield "store", lambda: _store(campaign), True
@@ -123,15 +127,13 @@ def _launchpad(campaign: Campaign | None) -> str:
 def _campaign_queue(campaign: Campaign) -> str:
     config = campaign.config.launcher
     scheduler = Scheduler(site.find("qadapter", campaign)) if config.kind == "hand" else open_scheduler(campaign)
-    if config.kind == "launchpad":
-        check_folder_name(campaign, scheduler)
     if scheduler is None:
         raise _Unsure(
             "There is no my_qadapter.yaml that catsieve can use, so the jobs wait for your own rlaunch or qlaunch. "
             f"`catsieve site {campaign.folder}` writes one."
         )
     found = _queue(scheduler)
-    text = scheduler.script(scheduler.request(config.cores, config.walltime_hours), ".", "true")
+    text = scheduler.template.script(scheduler.template.request(config.cores, config.walltime_hours), ".", "true")
     if scheduler.kind != "SLURM":
         return found
     with tempfile.TemporaryDirectory() as scratch:
@@ -163,7 +165,7 @@ def _folder(campaign: Campaign) -> str:
         raise InputError(f"{folder} has {free_gb:.2f} GB free. Make room, or move the campaign.")
     mounts = [mount for mount in psutil.disk_partitions(all=True) if folder.is_relative_to(mount.mountpoint)]
     kind = max(reversed(mounts), key=lambda mount: len(mount.mountpoint)).fstype if mounts else os.name
-    if campaign.config.launcher.kind == "launchpad" and not kind.startswith(_SHARED_FILE_SYSTEMS):
+    if campaign.config.launcher.kind in ("queue", "launchpad") and not kind.startswith(_SHARED_FILE_SYSTEMS):
         raise _Unsure(
             f"{folder} is on a disk of this machine ({kind}). The compute nodes must see it under the same path; "
             "if they do not, move the campaign to the shared file system."
@@ -181,4 +183,4 @@ def _budget(campaign: Campaign) -> str:
         )
     if budget.core_hours is None and budget.calculations is None:
         raise _Unsure(f"There is no limit, and a job reserves {each:g} core-hours. Set budget.core_hours to have one.")
-    return f"a job reserves {each:g} core-hours"
+    return f"a job reserves at most {each:g} core-hours"

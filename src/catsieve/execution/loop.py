@@ -7,6 +7,7 @@ from contextlib import closing
 
 from catsieve.campaign.folder import FILE_NAME, Campaign
 from catsieve.campaign.ledger import Ledger
+from catsieve.campaign.requests import drop_losers_files
 from catsieve.campaign.runs import in_flight
 from catsieve.errors import CatsieveError
 from catsieve.execution.give_up import why_give_up
@@ -50,6 +51,10 @@ def _launcher(campaign: Campaign, progress: Progress) -> Launcher:
         from catsieve.execution.launchers.launchpad import LaunchPadLauncher
 
         return LaunchPadLauncher(campaign, progress)
+    if campaign.config.launcher.kind == "queue":
+        from catsieve.execution.launchers.queue import QueueLauncher
+
+        return QueueLauncher(campaign, progress)
     from catsieve.execution.launchers.local import LocalPool
 
     return LocalPool(campaign)
@@ -65,6 +70,8 @@ class _Loop:
         self.flight = recover(ledger)
         self.again: list[Result] = []
         self.refused: tuple[Attempt, str] | None = None
+        # A later result may reopen a group, so the log counts those that ever met the rule.
+        self.reached: set[str] = set()
 
     @property
     def ours(self) -> list[Attempt]:
@@ -106,6 +113,7 @@ class _Loop:
         changed |= bool(gone) and self._refresh()
         if changed:
             self.campaign.store.compact()
+            drop_losers_files(self.ledger)
         return changed
 
     def _refresh(self) -> bool:
@@ -123,12 +131,13 @@ class _Loop:
         plan = next_plan(self.ledger, self.flight, free, self.cap, self.again, self.progress)
         for pick in plan.picks:
             self.confirm_lease()
-            self.flight.append(attempts.claim(self.ledger, pick, self.config.launcher.kind))
+            self.flight.append(attempts.claim(self.ledger, pick, self.config.launcher.kind, self.launcher.layout))
             self.again = [result for result in self.again if result.job != pick.job]
             if not self._submit(self.flight[-1]):
                 break
         limits = [limit for limit in (self.cap, self.config.budget.calculations) if limit is not None]
-        task = f"Calculating; {len(plan.closed)} of {len(plan.probability)} groups done"
+        self.reached |= set(plan.closed)
+        task = f"Calculating; {len(self.reached)} of {len(plan.probability)} groups have met the stopping rule"
         self.progress(task, spend(self.ledger, []).calculations, min(limits, default=None))
         return plan.stop
 

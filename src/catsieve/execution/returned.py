@@ -12,9 +12,11 @@ from typing import Literal
 from catsieve.campaign.folder import Campaign
 from catsieve.campaign.ledger import Ledger, open_ledger
 from catsieve.campaign.runs import RECORD, read_attempt
+from catsieve.engines.base import KEPT
 from catsieve.engines.vasp import storage
 from catsieve.errors import InputError, nearest
 from catsieve.execution.jobs import attempts, heartbeat, job
+from catsieve.execution.launchers import launchpad, lost, queue
 from catsieve.execution.lease import lease
 from catsieve.execution.loop import recover
 from catsieve.files import write_whole
@@ -63,14 +65,15 @@ def take_back(ledger: Ledger, folder: Path, dry_run: bool = False) -> Returned:
     if result is None:
         if not _has_begun(folder):
             return Returned("skipped", "it has not been run")
-        if not (ours and attempt.launcher == "hand" and _is_dead(folder, attempt)):
+        # Plain VASP has no state, and keeps to no wall time of ours.
+        watched = ours and attempt.launcher == "hand" and job.read_state(folder)
+        absence = lost.absence_of(folder, attempt, lost.Signs(may_be_copy=True), time.time(), 0) if watched else None
+        if absence is None:
             if home and attempt.launcher == "hand" and not dry_run:
                 note_whereabouts(home, folder)
                 heartbeat.begin(home)
             return Returned("skipped", "it is still running, or was killed; if it was killed, release it")
-        result = attempt.result(
-            "lost", reason="it was killed", core_hours=attempt.reserved_core_hours, finished_at_s=attempt.claimed_at_s
-        )
+        result = replace(job.cut_short(folder, attempt, "lost", absence.reason), finished_at_s=attempt.claimed_at_s)
     if (
         known
         and result.status != "done"
@@ -81,7 +84,7 @@ def take_back(ledger: Ledger, folder: Path, dry_run: bool = False) -> Returned:
         result = replace(result, campaign_settings={}, picked_because="", source=str(folder))
     if not dry_run:
         if home:
-            _bring_home(folder, home, finished=result.status == "done")
+            _bring_home(folder, home, finished=result.status == "done", kept=result.extras.get(KEPT, ()))
         campaign.store.add([result])
     return Returned("imported", result.reason, result)
 
@@ -113,10 +116,10 @@ def release(
                     _bring_home(away, campaign.folder / attempt.source, finished=False)
             result = result or attempts.close(campaign, attempt, "released", "given up by `catsieve release`")
             ends.append(Released(attempt.source, result.status, result.core_hours or 0.0))
-        if queued := [attempt for attempt in chosen if attempt.launcher == "launchpad"]:
-            from catsieve.execution.launchers.launchpad import withdraw
-
-            withdraw(campaign, queued, progress)
+        if queued := [attempt for attempt in chosen if attempt.launcher in ("queue", "launchpad")]:
+            queue.cancel(campaign, queued, progress)
+        if on_pad := [attempt for attempt in chosen if attempt.launcher == "launchpad"]:
+            launchpad.remove(campaign, on_pad, progress)
     return ends
 
 
@@ -157,18 +160,7 @@ def _has_begun(folder: Path) -> bool:
     return heartbeat.has_begun(folder) or storage.has_outputs(folder)
 
 
-def _is_dead(folder: Path, attempt: Attempt) -> bool:
-    """A copy's silence proves nothing: the job may be running in the original."""
-    state, now_s = job.read_state(folder), time.time()
-    if state is None:  # plain VASP, which keeps to no wall time of ours
-        return False
-    if state.process.alive is not None:
-        return not state.process.alive
-    silent_here = state.began_in(folder) and heartbeat.silence_s(folder, now_s) > heartbeat.SILENCE_S
-    return silent_here or now_s > state.began_at_s + 3600 * attempt.walltime_hours + heartbeat.SILENCE_S
-
-
-def _bring_home(folder: Path, home: Path, finished: bool) -> None:
+def _bring_home(folder: Path, home: Path, finished: bool, kept: Sequence[str] = ()) -> None:
     """Make runs/ hold what the job's folder holds, so that the next attempt can go on from it."""
     if folder.samefile(home):
         return
@@ -176,7 +168,7 @@ def _bring_home(folder: Path, home: Path, finished: bool) -> None:
         if path.name not in _RECORDS:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     unwanted = shutil.ignore_patterns(*_RECORDS, OWN_STORE, PREVIOUS, "POTCAR", "vaspout.h5", "CHG")
-    needless = set(storage.RESTART_FILES) if finished else set()
+    needless = set(storage.RESTART_FILES) - set(kept) if finished else set()
     shutil.copytree(
         folder,
         home,

@@ -9,34 +9,41 @@ from pathlib import Path
 from catsieve.campaign.folder import Campaign
 from catsieve.campaign.ledger import Ledger
 from catsieve.campaign.runs import RECORD, read_attempt, write_attempt
+from catsieve.engines.processes import end_programs
 from catsieve.errors import InputError
 from catsieve.execution.jobs import heartbeat, job
-from catsieve.execution.jobs.processes import end_programs_of
+from catsieve.execution.jobs.resources import Layout, allot
 from catsieve.records import Attempt, Pick, Result, Status
 
+_THIS_MACHINE = Layout()
 
-def claim(ledger: Ledger, pick: Pick, launcher: str) -> Attempt:
+
+def claim(ledger: Ledger, pick: Pick, launcher: str, layout: Layout = _THIS_MACHINE) -> Attempt:
     """Make the next attempt's folder and record. From then on it is in flight, and its cost is reserved."""
-    campaign, resources = ledger.campaign, ledger.campaign.config.launcher
+    campaign = ledger.campaign
     earlier = [entry.result for entry in ledger.entries if entry.result.key == pick.job.key]
     previous = _previous(ledger, pick)
     # Stages must line up with the attempt that this one goes on from, whatever has been edited since.
-    recipe = read_attempt(previous).recipe if previous else campaign.system.recipe(pick.job, pick.start)
-    settings = campaign.engine.settings(recipe)
+    recipe = read_attempt(previous).recipe if previous else pick.recipe or campaign.system.recipe(pick.job, pick.start)
+    section = campaign.config.engine.for_job(pick.job)
+    settings = (section.build() if pick.job.follow_up else campaign.engine).settings(recipe)
     if settings.get("files") != campaign.settings.get("files"):
         raise InputError("A file that engine.parameters names has changed, and with it the Method. Run again.")
+    resources = allot(ledger, pick.job, recipe, layout)
     folder = _new_folder(campaign, pick.job.key, {result.source for result in earlier})
     attempt = Attempt(
         id=f"a{uuid.uuid4().hex[-15:]}",  # with a letter first, no spreadsheet takes it for a number
         job=pick.job,
         recipe=recipe,
-        engine=campaign.config.engine.model_dump(mode="json"),
+        engine=section.model_dump(mode="json"),
         settings=settings,
         campaign_settings=campaign.settings,
         picked_because=pick.reason,
         launcher=launcher,
         cores=resources.cores,
         walltime_hours=resources.walltime_hours,
+        threads=layout.threads,
+        shortened=resources.walltime_hours < campaign.config.launcher.walltime_hours,
         source=folder.relative_to(campaign.folder).as_posix(),
         store=os.path.relpath(campaign.store.folder.resolve(), folder.resolve()),
         previous=os.path.relpath(previous, folder) if previous else "",
@@ -51,15 +58,12 @@ def close(campaign: Campaign, attempt: Attempt, status: Status, reason: str) -> 
     folder, result = campaign.folder / attempt.source, None
     state, exists = job.read_state(folder), (folder / RECORD).exists()
     if not exists or (state and state.began_in(folder)):  # the programs of a copied campaign are the original's
-        end_programs_of(attempt.id)
+        end_programs(attempt.id)
     if exists and (result := job.read_result(folder)) is None:
         heartbeat.give_up(folder, status, reason)
     if result is None:
         status = "lost" if status == "released" and heartbeat.has_begun(folder) else status
-        # Nobody saw how long a lost job ran, so it is charged all that it reserved.
-        cost = attempt.reserved_core_hours if status == "lost" else job.core_hours_held(folder, attempt)
-        calls = job.engine_of(attempt).force_calls(folder)
-        result = attempt.result(status, reason=reason, core_hours=cost, force_calls=calls, finished_at_s=time.time())
+        result = job.cut_short(folder, attempt, status, reason)
     campaign.store.add([result])
     return result
 

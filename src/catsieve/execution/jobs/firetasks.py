@@ -35,9 +35,3 @@ class StoreResult(FiretaskBase):
 
 def tasks(folder: Path) -> list[FiretaskBase]:
     return [task(folder=str(folder.resolve())) for task in (WriteInputs, Calculate, StoreResult)]
-
-
-def run_here(folder: Path) -> None:
-    """Run a job's Firetasks in this process, with no database."""
-    for task in tasks(folder):
-        task.run_task({})

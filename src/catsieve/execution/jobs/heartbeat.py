@@ -63,7 +63,7 @@ def given_up(folder: Path) -> tuple[Status, str] | None:
 
 @contextmanager
 def beating(folder: Path, deadline_s: float) -> Iterator[None]:
-    """Show signs of life, and raise Halt once the job is given up or its reserved time is over."""
+    """Show signs of life, and raise Halt once the job is given up, is told to end, or its reserved time is over."""
     over, reasons = threading.Event(), list[str]()
 
     def beat() -> None:
@@ -81,7 +81,12 @@ def beating(folder: Path, deadline_s: float) -> Iterator[None]:
         if reasons and not over.is_set():
             raise Halt(reasons[0])
 
-    before = signal.signal(signal.SIGALRM, halt)
+    def terminate(*_: object) -> None:
+        reasons.append("it got SIGTERM: it was cancelled, preempted or requeued, or met the queue's time limit")
+        if len(reasons) == 1:  # a second must not break into the ending of its programs
+            halt()
+
+    before = {sent: signal.signal(sent, act) for sent, act in ((signal.SIGALRM, halt), (signal.SIGTERM, terminate))}
     heart = threading.Thread(target=beat, daemon=True)
     heart.start()
     try:
@@ -89,4 +94,5 @@ def beating(folder: Path, deadline_s: float) -> Iterator[None]:
     finally:
         over.set()
         heart.join()
-        signal.signal(signal.SIGALRM, before)
+        for sent, handler in before.items():
+            signal.signal(sent, handler)

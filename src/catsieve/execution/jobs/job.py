@@ -17,11 +17,12 @@ from pydantic import TypeAdapter, ValidationError
 from catsieve.campaign.folder import EngineConfig
 from catsieve.campaign.runs import read_attempt
 from catsieve.engines.base import Engine
-from catsieve.errors import CatsieveError, InputError
+from catsieve.engines.processes import ATTEMPT_VARIABLE, end_programs
+from catsieve.errors import CatsieveError, InputError, ProgramKilled
 from catsieve.execution.jobs import heartbeat
-from catsieve.execution.jobs.processes import ATTEMPT_VARIABLE, Process, end_programs_of
+from catsieve.execution.jobs.processes import Process
 from catsieve.files import write_whole
-from catsieve.records import Attempt, Result
+from catsieve.records import Attempt, Result, Status
 from catsieve.store import Store
 
 STATE = "state.json"
@@ -37,6 +38,9 @@ class JobState:
     """Of the folder in which it began. A copy of that folder has another."""
     ended_at_s: float | None = None
     failure: str = ""
+    halted_at_s: float | None = None
+    """When it was stopped from outside, if it lived to note that. Another attempt has to go on."""
+    halted_because: str = ""
 
     def began_in(self, folder: Path) -> bool:
         return self.inode == folder.stat().st_ino
@@ -56,6 +60,12 @@ def read_state(folder: Path) -> JobState | None:
 
 def engine_of(attempt: Attempt) -> Engine:
     return _ENGINE.validate_python(attempt.engine).build()
+
+
+def run_here(folder: Path) -> None:
+    """All three steps, in this process."""
+    for step in (write_inputs, calculate, store_result):
+        step(folder.resolve())
 
 
 def write_inputs(folder: Path) -> None:
@@ -109,6 +119,17 @@ def read_result(folder: Path) -> Result | None:
     )
 
 
+def cut_short(folder: Path, attempt: Attempt, status: Status, reason: str) -> Result:
+    """The result of a job that is gone and has left none."""
+    state, calls = read_state(folder), engine_of(attempt).force_calls(folder)
+    core_hours = core_hours_held(folder, attempt)
+    if status == "lost" and not (state and state.halted_at_s):  # nobody saw how long it held its cores
+        core_hours = attempt.reserved_core_hours
+    elif status == "lost" and calls:  # a loss is retried only twice, but a preempted job that gets on must go on
+        status = "continued"
+    return attempt.result(status, reason=reason, core_hours=core_hours, force_calls=calls, finished_at_s=time.time())
+
+
 def core_hours_held(folder: Path, attempt: Attempt) -> float:
     """From the job's beginning to its end or, if it was killed, to its last write."""
     state = read_state(folder)
@@ -116,16 +137,16 @@ def core_hours_held(folder: Path, attempt: Attempt) -> float:
         return 0.0
     end_s = state.ended_at_s
     if end_s is None:
-        written_s = [path.lstat().st_mtime for path in folder.rglob("*") if path.name != heartbeat.GIVEN_UP]
+        written_s = (path.lstat().st_mtime for path in folder.rglob("*") if path.name != heartbeat.GIVEN_UP)
         # Copying a folder can renew its times.
-        end_s = min(max(written_s), state.began_at_s + 3600 * attempt.walltime_hours)
+        end_s = min(state.halted_at_s or max(written_s), state.began_at_s + 3600 * attempt.walltime_hours)
     return attempt.cores * max(end_s - state.began_at_s, 0.0) / 3600
 
 
 @contextmanager
-def _watchdog(attempt: Attempt) -> Iterator[None]:
-    """End the job's programs if this process is killed. VASP has a session of its own, and would go on computing."""
-    sweep = [sys.executable, "-P", "-m", "catsieve.execution.jobs.processes", attempt.id]
+def _owning_programs(attempt: Attempt) -> Iterator[None]:
+    """Mark the job's programs, and have them ended if this process is killed: VASP would go on computing."""
+    sweep = [sys.executable, "-P", "-m", "catsieve.engines.processes", attempt.id]
     watchdog = subprocess.Popen(
         ["/bin/sh", "-c", 'read -r line || exec "$@"', "watchdog", *sweep],
         stdin=subprocess.PIPE,
@@ -133,9 +154,11 @@ def _watchdog(attempt: Attempt) -> Iterator[None]:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
+    os.environ[ATTEMPT_VARIABLE] = attempt.id
     try:
         yield
     finally:
+        del os.environ[ATTEMPT_VARIABLE]
         watchdog.communicate(b"\n")
 
 
@@ -144,12 +167,12 @@ def _step(folder: Path, choose: Callable[[Engine], Callable[[Path, Attempt], Non
     attempt, state, failure = read_attempt(folder), read_state(folder), ""
     if state is None or state.ended_at_s:
         return
-    os.environ[ATTEMPT_VARIABLE] = attempt.id
     try:
-        with _watchdog(attempt), heartbeat.beating(folder, state.began_at_s + 3600 * attempt.walltime_hours):
+        with _owning_programs(attempt), heartbeat.beating(folder, state.began_at_s + 3600 * attempt.walltime_hours):
             choose(engine_of(attempt))(folder, attempt)
-    except heartbeat.Halt as halt:
-        end_programs_of(attempt.id)
+    except (heartbeat.Halt, ProgramKilled) as halt:
+        end_programs(attempt.id)
+        write_whole(folder / STATE, _STATE.dump_json(replace(state, halted_at_s=time.time(), halted_because=str(halt))))
         raise CatsieveError(f"{folder} was stopped: {halt}.") from None
     except Exception as error:
         # A full disk says nothing about the structure, so the job must stay open for another try.
@@ -157,7 +180,5 @@ def _step(folder: Path, choose: Callable[[Engine], Callable[[Path, Attempt], Non
             raise
         traceback.print_exc()
         failure = str(error) if isinstance(error, CatsieveError) else f"{type(error).__name__}: {error}"
-    finally:
-        del os.environ[ATTEMPT_VARIABLE]
     if last or failure:
         write_whole(folder / STATE, _STATE.dump_json(replace(state, ended_at_s=time.time(), failure=failure)))

@@ -1,15 +1,17 @@
-"""Naming a process so that a reused pid is never taken for it, and ending what a job left behind."""
+"""A job's own process: running it cheaply, and naming it so that a reused pid is never taken for it."""
 
+import gc
 import socket
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
 import psutil
 
-ATTEMPT_VARIABLE = "CATSIEVE_ATTEMPT"
-"""Every program that a job starts inherits its attempt's id in this variable."""
+from catsieve.engines.processes import is_running
+from catsieve.errors import CatsieveError
 
 
 @dataclass(frozen=True)
@@ -32,17 +34,21 @@ class Process:
         with suppress(psutil.NoSuchProcess):
             found = psutil.Process(self.pid)
             same = abs(found.create_time() - psutil.boot_time() - self.age_of_host_s) < 2
-            return bool(same and found.status() != psutil.STATUS_ZOMBIE)
+            return same and is_running(found)
         return False
 
 
-def end_programs_of(attempt_id: str) -> None:
-    """Kill what an attempt started on this host. VASP has a process group of its own, and outlives its worker."""
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if process != psutil.Process() and process.environ().get(ATTEMPT_VARIABLE) == attempt_id:
-                process.kill()
+@contextmanager
+def job_process() -> Iterator[None]:
+    """Around all that a queued job does.
 
-
-if __name__ == "__main__":
-    end_programs_of(sys.argv[1])
+    Loading pymatgen and custodian makes many objects that live to the end. The collector would walk them again and
+    again, and once more at the exit, while all the job's cores wait.
+    """
+    gc.set_threshold(200_000)
+    try:
+        yield
+    except CatsieveError as failure:
+        sys.exit(str(failure))
+    finally:
+        gc.freeze()

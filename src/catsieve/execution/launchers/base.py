@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from catsieve.execution.jobs.resources import Layout
 from catsieve.records import Attempt, Status
 
 
@@ -19,6 +20,7 @@ class Gone:
 class Launcher(Protocol):
     outlives_run: bool
     """Whether its jobs go on after `catsieve run` has ended."""
+    layout: Layout
 
     def submit(self, attempt: Attempt) -> str | None:
         """Take an attempt that has just been claimed, or say what keeps it from doing so for now.

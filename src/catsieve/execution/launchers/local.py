@@ -1,67 +1,95 @@
 """A pool of worker processes on this machine."""
 
+import math
 import os
+import re
 import select
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from pathlib import Path
 
-from catsieve.campaign.folder import Campaign
-from catsieve.errors import CatsieveError
-from catsieve.execution.jobs.processes import end_programs_of
+from catsieve.campaign.folder import FILE_NAME, Campaign
+from catsieve.engines.processes import end_programs
+from catsieve.errors import CatsieveError, InputError
+from catsieve.execution.jobs.resources import Layout, commands_of
+from catsieve.execution.launchers import lost
 from catsieve.execution.launchers.base import Gone
 from catsieve.records import Attempt
 
 Worker = subprocess.Popen[bytes]
+# A command that waits for the queue's cores, or names other machines.
+_ELSEWHERE = re.compile(r"^(\S*/)?(srun|salloc|ssh)\s|\s--?(hosts?|hostfile|machinefile|H)[\s=]")
+_OWN_RANKS = re.compile(r"^\S*mpi\S*\s(?:.*\s)?--?np?\s*(\d+)")
 
 
-@dataclass(frozen=True)
-class _Busy:
-    attempt: Attempt
-    deadline_s: float
+def check_cores(campaign: Campaign) -> str:
+    """Refuse more ranks than there are cores: MPI's ranks wait busily, and would crawl and block the machine."""
+    config, commands = campaign.config.launcher, list(map(" ".join, commands_of(campaign.config.engine)))
+    if any(map(_ELSEWHERE.search, commands)):
+        return "engine.command finds the jobs their cores"
+    own = [int(found[1]) for found in map(_OWN_RANKS.search, commands) if found]
+    each, cores = max([config.cores, *own]), _cores_at_hand()
+    # Serial calculators that outnumber the cores merely take turns.
+    if config.jobs * each > cores and not (campaign.config.engine.THREADED and each == 1):
+        keys = "launcher.jobs or the ranks in engine.command" if each in own else "launcher.jobs or launcher.cores"
+        raise InputError(
+            f"{campaign.folder / FILE_NAME} would start {config.jobs} × {each} ranks on this machine, which has "
+            f"{cores} cores. Lower {keys}; on a cluster, set launcher.kind to queue."
+        )
+    return f"{config.jobs} × {each} on this machine's {cores}"
+
+
+def _cores_at_hand() -> int:
+    """Those that this process may use or, inside a queue's job, those of all its nodes."""
+    here = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    nodes = re.findall(r"(\d+)(?:\(x(\d+)\))?", os.environ.get("SLURM_JOB_CPUS_PER_NODE", ""))
+    node_file = Path(os.environ.get("PBS_NODEFILE", ""))
+    of_pbs = len(node_file.read_text().split()) if node_file.is_file() else 0
+    return max(here, sum(int(cores) * int(times or 1) for cores, times in nodes), of_pbs)
 
 
 class LocalPool:
     """Workers are kept between jobs, because importing an engine can take longer than an xTB job."""
 
     outlives_run = False
+    layout = Layout()
 
     def __init__(self, campaign: Campaign) -> None:
+        check_cores(campaign)
         campaign.engine.check(campaign.examples)
         self._campaign = campaign
         self._idle: list[Worker] = []
-        self._busy: dict[Worker, _Busy] = {}
+        self._busy: dict[Worker, Attempt] = {}
 
     def submit(self, attempt: Attempt) -> None:
         worker = self._free_worker()
         assert worker.stdin
-        self._busy[worker] = _Busy(attempt, time.monotonic() + 3600 * attempt.walltime_hours)
+        self._busy[worker] = attempt
         with suppress(BrokenPipeError):  # `tend` finds it dead
             worker.stdin.write(attempt.source.encode() + b"\n")
 
     def tend(self, flight: Sequence[Attempt]) -> Sequence[Gone]:
         gone, waiting = [], {attempt.id for attempt in flight}
-        for worker, busy in list(self._busy.items()):
+        for worker, attempt in list(self._busy.items()):
             assert worker.stdout
+            signs = lost.Signs()
             # A worker whose result is in the store is about to answer.
-            if select.select([worker.stdout], [], [], 0 if busy.attempt.id in waiting else 5)[0]:
+            if select.select([worker.stdout], [], [], 0 if attempt.id in waiting else 5)[0]:
                 answer = worker.stdout.readline().decode()
                 if answer.strip():
-                    raise CatsieveError(f"{busy.attempt.source}: {answer.strip()}. Mend that and run again.")
+                    raise CatsieveError(f"{attempt.source}: {answer.strip()}. Mend that and run again.")
                 if answer:
                     self._idle.append(worker)
                     del self._busy[worker]
                     continue
-                reason = f"its worker died with status {worker.wait()}; see job.log"
-            elif time.monotonic() > busy.deadline_s:
-                reason = "it ran past its wall time"
-            else:
-                continue
-            self._end(worker)
-            gone.append(Gone(busy.attempt, "lost", reason))
+                signs = lost.Signs(exit_status=worker.wait())
+            absence = lost.absence_of(self._campaign.folder / attempt.source, attempt, signs, time.time(), math.inf)
+            if absence and not absence.lasting_s:
+                self._end(worker)
+                gone.append(Gone(attempt, "lost", absence.reason))
         return gone
 
     def wait(self) -> None:
@@ -92,5 +120,5 @@ class LocalPool:
     def _end(self, worker: Worker) -> None:
         with worker:
             worker.kill()
-        if busy := self._busy.pop(worker, None):
-            end_programs_of(busy.attempt.id)
+        if attempt := self._busy.pop(worker, None):
+            end_programs(attempt.id)

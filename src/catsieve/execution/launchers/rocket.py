@@ -20,7 +20,8 @@ from monty.io import zopen
 from catsieve.campaign.runs import read_attempt
 from catsieve.errors import CatsieveError
 from catsieve.execution.jobs import heartbeat
-from catsieve.execution.jobs.firetasks import run_here
+from catsieve.execution.jobs.job import run_here
+from catsieve.execution.jobs.processes import job_process
 from catsieve.execution.launchers.pad import PadError, connect, explained, worker_of
 
 
@@ -77,7 +78,5 @@ if __name__ == "__main__":
     parser.add_argument("--offline", action="store_true", help="tells qlaunch to write FW.json")
     parser.add_argument("--fw_id", help="added by qlaunch, and not used")
     given = parser.parse_args()
-    try:
+    with job_process():
         launch(given.folder, given.workflow_name, given.launchpad_file, given.fworker_file)
-    except CatsieveError as failure:
-        sys.exit(str(failure))

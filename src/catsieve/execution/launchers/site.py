@@ -64,7 +64,7 @@ class SiteFiles:
 
 
 def write_site_files(folder: Path | str, queue: str = "slurm") -> SiteFiles:
-    """Put FireWorks' files beside campaign.yaml, to be filled in. Submitting by hand needs only the queue's.
+    """Put FireWorks' files beside campaign.yaml, to be filled in. Only a LaunchPad needs more than the queue's.
 
     Args:
         folder: The campaign's folder.
@@ -74,7 +74,7 @@ def write_site_files(folder: Path | str, queue: str = "slurm") -> SiteFiles:
         raise InputError(f"There are no files for the queue '{queue}'. Choose slurm or pbs.")
     campaign, files = open_campaign(folder), SiteFiles([], [])
     sources = {"my_qadapter.yaml": f"my_qadapter_{queue}.yaml"}
-    if campaign.config.launcher.kind != "hand":
+    if campaign.config.launcher.kind not in ("queue", "hand"):
         sources |= {name: name for name in ("my_launchpad.yaml", "my_fworker.yaml")}
     for name, source in sources.items():
         path = campaign.folder / name

@@ -1,4 +1,4 @@
-"""What a campaign remembers of a job on the LaunchPad. It is kept in the job's folder, as MongoDB may lose it."""
+"""What a campaign remembers of a job that it has submitted. It is kept in the job's folder, as MongoDB may lose it."""
 
 import getpass
 import hashlib

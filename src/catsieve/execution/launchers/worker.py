@@ -6,8 +6,6 @@ import sys
 import threading
 from pathlib import Path
 
-from catsieve.execution.jobs.processes import ATTEMPT_VARIABLE
-
 
 def serve(campaign_folder: Path) -> None:
     orders, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
@@ -18,14 +16,11 @@ def serve(campaign_folder: Path) -> None:
         for line in orders:
             folders.put(campaign_folder / line.rstrip("\n"))
         # The pipe closes however the planner ends, also by SIGKILL, and no work may go on unaccounted for.
-        # This process goes first: it would take the end of its VASP for a failed calculation.
-        sweep = [sys.executable, "-P", "-m", "catsieve.execution.jobs.processes", os.environ.get(ATTEMPT_VARIABLE, "")]
-        if sweep[-1]:
-            os.execv(sys.executable, sweep)
+        # The job's watchdog then ends its programs.
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    from catsieve.execution.jobs.firetasks import run_here
+    from catsieve.execution.jobs.job import run_here
 
     while True:
         folder = folders.get()
