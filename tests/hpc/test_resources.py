@@ -119,6 +119,7 @@ def test_serial_calculators_may_outnumber_the_cores(tmp_path):
         *[(code, "", signal.SIGTERM) for code in (-15, 15, 143)],
         *[(code, "", signal.SIGKILL) for code in (-9, 9, 137)],
         (1, "forrtl: error (78): process killed (SIGTERM)", signal.SIGTERM),
+        (1, "srun: error: Unable to create step for job 3: Job/step already completing or completed", signal.SIGTERM),
         (1, "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=7.0", signal.SIGKILL),
         (255, "=   KILLED BY SIGNAL: 9 (Killed)", signal.SIGKILL),
         (1, "application called MPI_Abort(MPI_COMM_WORLD, 1)\nforrtl: error (78): process killed (SIGTERM)", None),
