@@ -61,7 +61,7 @@ for (const box of document.querySelectorAll(".viewer")) {
   const look = tilt => {
     const model = chosen(), periodic = model.repeats.some(Boolean);
     const points = periodic ? edgesOf(model).flat().map(corner => inCell(model, corner)) : model.positions_A.map(vector);
-    const reach_A = Math.max(4, ...points.map(point => point.length())) + (periodic ? 1.5 : 0.8);
+    const reach_A = Math.max(4, ...points.map(point => point.length())) + (periodic ? 1.5 : 1);
     const wanted_A = reach_A * (periodic ? 1.35 : Math.max(1, stage.clientWidth / stage.clientHeight));
     const half = -tilt * Math.PI / 360;
     viewer.setView([0, 0, 0, viewer.CAMERA_Z - wanted_A / Math.tan(Math.PI / 9), Math.sin(half), 0, 0, Math.cos(half)]);

@@ -36,7 +36,8 @@ def test_a_cluster_has_its_adsorbate_on_top_and_is_not_mirrored():
     cluster.append("H")
     cluster.positions[-1] = cluster.positions[0] + 1.6 * (cluster.positions[5] - cluster.positions[0])
     shown = model("", "", Structure.from_atoms(cluster))
-    assert not shown["repeats"].any() and shown["positions_A"][:-1, 2].max() < -1
+    assert not shown["repeats"].any() and shown["positions_A"][5] == pytest.approx(0)
+    assert shown["positions_A"][:-1, 2].max() == 0 and shown["positions_A"][-1, 2] > 1
     volumes = [np.linalg.det(points[[1, 3, 7]] - points[0]) for points in (cluster.positions, shown["positions_A"])]
     assert abs(volumes[0]) > 1 and volumes[1] == pytest.approx(volumes[0], rel=0.03)
 

@@ -16,7 +16,7 @@ _MOST_NOTES = 8
 _MOST_MODELS = 300
 _VIEWER_HELP = (
     "Drag or use the arrow keys to turn; pinch, Ctrl and the wheel, or + and − to zoom. Atoms count from 0, in the "
-    "order of the exported structure. Pale atoms belong to the neighbouring cells."
+    "order of the exported structure, which need not be the key's. Pale atoms belong to the neighbouring cells."
 )
 
 
@@ -71,9 +71,10 @@ def structure_blocks(ledger: Ledger, summary: CampaignStatus) -> list[Block]:
 def _title(group: GroupStatus) -> str:
     parts = [f"{formula(group.group)}: {formula(group.description) or group.key}."]
     if answer := group.answer_text():
-        parts.append(f"{_heading(group)}: {answer}.")
+        name, unit = _heading(group).split(", ")
+        parts.append(f"{name} ({unit}): {answer.replace('-', '−')}.")
     else:
-        parts.append(f"Total energy, eV: {group.energy_eV:.3f}.")
+        parts.append(f"Total energy (eV): {group.energy_eV:.3f}.".replace("-", "−"))
     if group.state is not State.SETTLED:
         parts.append(f"Not settled: {group.state}.")
     return " ".join(parts)

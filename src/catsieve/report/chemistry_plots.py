@@ -49,7 +49,7 @@ def adsorption(points: Sequence[Mapping[str, Any]]) -> Plot:
         keys = [Line2D([], [], linestyle="", label=formula(name), **series(i)) for i, name in enumerate(adsorbates)]
         legend(figure, keys)
 
-    reactions = "; ".join(dict.fromkeys(formula(point["reaction"]) for point in points))
+    reactions = "; ".join(dict.fromkeys(formula(point["reaction"]).replace("->", "→") for point in points))
     caption = f"The best structure of each group, for {reactions}."
     if not all(point["final"] for point in points):
         caption += " Open marks are not settled or rest on a predicted host; bars show how far they may move (RMS)."

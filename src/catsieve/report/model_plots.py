@@ -75,6 +75,7 @@ def importance(
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         axes.barh(range(len(shown)), values[shown], tick_label=labels)
+        axes.axvline(0, color="black", linewidth=0.6)
         axes.set(xlabel=measure, ymargin=0.01)
 
     data = {"feature": [names[i] for i in order], "importance": values[order]}

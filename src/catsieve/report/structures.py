@@ -102,11 +102,14 @@ def _radius_A(number: int, dense: bool) -> float:
 
 
 def _site_A(structure: Structure, adsorbed: np.ndarray) -> np.ndarray:
+    positions_A, is_cluster = unwrapped(structure), (vacuum_A(structure) > _VACUUM_A).all()
     if 0 < len(adsorbed) < len(structure.numbers):
-        anchors_A = structure.positions_A[adsorbed[Adsorbed.of(structure, adsorbed).anchors()]]
+        bound = Adsorbed.of(structure, adsorbed)
+        if is_cluster:  # on the atoms beneath, or the cluster would fill only half of the picture
+            return positions_A[np.concatenate([bound.site(row) for row in bound.anchors()])].mean(axis=0)
+        anchors_A = positions_A[adsorbed[bound.anchors()]]
         return anchors_A[0] + nearest_images(anchors_A - anchors_A[0], structure.cell_A).mean(axis=0)
-    positions_A = unwrapped(structure)
-    if (vacuum_A(structure) > _VACUUM_A).all():
+    if is_cluster:
         return positions_A.mean(axis=0)
     counts = np.bincount(structure.numbers)[structure.numbers]
     rarest_A = positions_A[counts == counts.min()]
