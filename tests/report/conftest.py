@@ -3,6 +3,7 @@ import json
 import shutil
 
 import pytest
+from oxides import rutile_110
 from playwright.sync_api import sync_playwright
 from toy import write_campaign
 
@@ -60,8 +61,26 @@ def surfaces(tmp_path_factory):
     # EMT would break the adsorbates, so every start counts as relaxed.
     engine = {"kind": "ase", "calculator": "emt", "fmax_eV_per_A": 100}
     (folder / "campaign.yaml").write_text(json.dumps({"system": system, "engine": engine}))
+    return run_here(folder)
+
+
+@pytest.fixture(scope="session")
+def rutile(tmp_path_factory):
+    """A vacancy at the cell's edge and a dopant in TiO2(110), part of the way through, on the lattice model."""
+    folder = tmp_path_factory.mktemp("rutile")
+    rutile_110((4, 1)).write(slab := folder / "slab.extxyz")
+    defects = {"vacancy": {"remove": [24]}, "doped": {"substitute": {0: "Nb"}}}
+    system = {"kind": "polarons", "slab": slab.name, "cation": "Ti", "defects": defects}
+    engine = {"kind": "ase", "calculator": "polaron-model", "parameters": {"slab": str(slab), "cation": "Ti"}}
+    (folder / "campaign.yaml").write_text(json.dumps({"system": system, "engine": engine}))
+    return run_here(folder, rounds=2)
+
+
+def run_here(folder, rounds=20):
     ledger = open_ledger(folder)
-    while picks := next_plan(ledger, [], 16).picks:
+    for _ in range(rounds):
+        if not (picks := next_plan(ledger, [], 16).picks):
+            break
         for pick in picks:
             where = folder / attempts.claim(ledger, pick, "local").source
             for step in (job.write_inputs, job.calculate, job.store_result):

@@ -8,12 +8,14 @@ import pytest
 from matplotlib.colors import same_color
 from matplotlib.text import Annotation, Text
 
+import catsieve
 from catsieve.campaign.ledger import open_ledger
 from catsieve.commands.paths import paths_of
 from catsieve.report import chemistry, chemistry_plots, model_plots, style
 from catsieve.report.blocks import Plot
 from catsieve.report.figure_files import drawn, render
 from catsieve.report.point_names import name_points
+from catsieve.systems.polarons import figures as polaron_figures
 
 CAVEAT = "These energies come from a toy potential that breaks its adsorbates, and are not DFT."
 
@@ -50,6 +52,16 @@ def test_each_figure_of_a_reaction_is_fit_to_print(surfaces, monkeypatch):
     assert {"volcano", "limiting", "path", "adsorption"} <= set(plots)
     for plot in plots.values():
         check_fit_to_print(plot, monkeypatch)
+
+
+def test_each_figure_of_an_oxide_is_fit_to_print_and_has_the_answers_energy(rutile, monkeypatch):
+    blocks = [block for section in polaron_figures.sections(open_ledger(rutile)) for block in section.blocks]
+    plots = {block.name: block for block in blocks if isinstance(block, Plot)}
+    for plot in plots.values():
+        check_fit_to_print(plot, monkeypatch)
+    vacancy, doped = catsieve.status(rutile).groups
+    assert min(plots["placements-vacancy"].data["energy_eV"]) == pytest.approx(vacancy.adsorption_eV)
+    assert plots["ground-states"].data["key"] == [vacancy.key, doped.key]
 
 
 def test_long_names_and_many_series_still_fit(monkeypatch):

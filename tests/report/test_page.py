@@ -127,6 +127,19 @@ def test_the_viewer_numbers_the_atoms_that_it_draws_and_follows_keys_and_mouse(s
     assert numbers(page) == {}
 
 
+def test_an_oxide_shows_its_vacancy_in_the_centre_and_reduced_cations_in_one_colour(show, rutile):
+    page = show(catsieve.write_report(rutile))
+    answer = page.locator(".grid").first
+    assert all(column(answer, "Formation energy, eV")) and "O vacancy" in column(answer, "Best structure")[0]
+    assert page.locator(".viewer .legend").inner_text() == "Ti³⁺TiOvacancy"
+    expect(page.locator(".viewer .legend i").first).to_have_css("background-color", "rgb(0, 114, 178)")
+    assert b"fill: #0072b2" in saved(page, page.locator("#ground-states .svg"))[1]
+    page.get_by_role("button", name="Top", exact=True).click()
+    picture = Image.open(io.BytesIO(saved(page, page.locator(".viewer .png"))[1])).convert("RGB")
+    red, green, blue = picture.getpixel((picture.width // 2, picture.height // 2))
+    assert min(red, green) > 2 * blue
+
+
 def test_after_back_and_forward_the_caption_and_the_rows_are_those_chosen(show, finished, report):
     page = show(finished)
     choice, title, answer = page.get_by_label("Structure"), page.locator(".viewer .title"), page.locator(".grid").first

@@ -7,6 +7,9 @@ from ase.cluster import Icosahedron
 
 from catsieve.records import Structure
 from catsieve.report.structures import coloured, model
+from catsieve.systems.polarons.config import CeriaConfig
+from catsieve.systems.polarons.figures import highlights
+from catsieve.systems.registry import build_system
 
 
 def neighbours(shown, atom):
@@ -48,3 +51,21 @@ def test_a_solid_repeats_in_three_directions_around_its_dopant():
     (shown,) = coloured([model("", "", Structure.from_atoms(solid))])
     assert shown["repeats"].all() and shown["positions_A"][0] == pytest.approx(0) and neighbours(shown, 0) == 12
     assert len({kind["colour"] for kind in shown["kinds"]}) == 2
+
+
+@pytest.mark.parametrize(("facet", "sites"), [("100", ["2O", "3O", "4O"]), ("111", ["top", "hollow"])])
+def test_a_metal_on_ceria_has_its_oxygen_and_its_nearest_polarons_beside_it(facet, sites):
+    system, rng = build_system(CeriaConfig(metals=["Rh"], facet=facet, sites=sites)), np.random.default_rng(0)
+    for candidate in rng.choice(list(system.candidates()), 8):
+        state = system.space.known(candidate.key)
+        atoms = state.structure().to_atoms()
+        atoms.translate([*rng.normal(0, 10, 2), 0])
+        atoms.wrap()
+        structure, metal = Structure.from_atoms(atoms), state.metal_atom
+        shown = model("", "", structure, state.targets, highlights(system, state.key, structure))
+        assert shown["positions_A"][metal] == pytest.approx(0)
+        bound = shown["bonds"][(shown["bonds"] == metal).any(axis=1)]
+        assert set(bound.ravel()) == {metal, *state.ligand_atoms}
+        for atom in state.targets:
+            nearest_A = atoms.get_distance(metal, atom, mic=True)
+            assert np.linalg.norm(shown["positions_A"][atom]) == pytest.approx(nearest_A, abs=0.02)

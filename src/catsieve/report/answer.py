@@ -7,7 +7,7 @@ from catsieve.commands.listing import Row
 from catsieve.commands.status import CampaignStatus, GroupStatus
 from catsieve.records import Findings, Job
 from catsieve.report.blocks import Block, Facts, Grid, Text, Viewer
-from catsieve.report.structures import coloured, model
+from catsieve.report.structures import Highlights, coloured, model
 from catsieve.report.style import formula
 from catsieve.search.answers import State
 from catsieve.systems.registry import KINDS
@@ -61,8 +61,8 @@ def structure_blocks(ledger: Ledger, summary: CampaignStatus) -> list[Block]:
         if (structure := seen.result.structure) is None:
             structure = system.recipe(Job(key)).structure
             title += " Shown as built: its energy came from a table."
-        marked = seen.outcome.marked if seen.outcome else ()
-        shown = highlights(system, key, structure) if highlights else None
+        shown = highlights(system, key, structure) if highlights else Highlights()
+        marked = seen.outcome.marked if seen.outcome and seen.result.structure else shown.marked_as_built
         models.append(model(formula(group.group), title, structure, marked, shown))
     more = f" The first {_MOST_MODELS} of {len(winners):,} groups are shown." if len(winners) > _MOST_MODELS else ""
     return [Viewer(coloured(models), _VIEWER_HELP + more)] if models else []

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,13 @@ from catsieve.geometry.neighbours import around, nearest_images, vacuum_A
 from catsieve.records import Structure
 from catsieve.report import style
 
-HOST_COLOUR, OXYGEN_COLOUR = "#d8d3bd", "#d7301f"
+HOST_COLOUR, OXYGEN_COLOUR, VACANCY_COLOUR = "#d8d3bd", "#d7301f", style.YELLOW
 # The usual colours make Ag and Pt the same grey, and Cu and Ni the same to a colour-blind reader.
-_METAL_COLOURS = (HOST_COLOUR, style.GREEN, style.ORANGE, style.SKY, style.PURPLE, style.YELLOW, "#6b4c2a", "#44475a")
+_METAL_COLOURS = (HOST_COLOUR, style.GREEN, style.ORANGE, style.SKY, style.PURPLE, "#6b4c2a", "#44475a", "#7a2fd0")
 _BOND_IN_RADII = 1.15
 # Covalent radii make the cations of an oxide look bonded to each other; an atom's nearest neighbour tells.
 _BOND_IN_NEAREST = 1.45
+_CAGE = 4  # a cation with so many anions around it has no bond to another metal atom
 _VACUUM_A = 4.0
 _METALLIC_SHARE = 0.3  # of non-metals, below which a solid is drawn as a metal
 _BOX_A = 1000.0
@@ -36,6 +38,8 @@ class Highlights:
     """The place to centre on; by default where the adsorbate binds, or else an atom of the rarest element."""
     marked_name: str = ""
     """What the marked atoms are, such as Ce³⁺."""
+    marked_as_built: Sequence[int] = ()
+    """Those atoms in the structure as the System builds it, for an energy that came without a geometry."""
     vacancies_A: Sequence[np.ndarray] = ()
 
 
@@ -48,19 +52,22 @@ def model(
         structure = replace(structure, cell_A=_BOX_A * np.eye(3))
     repeats, adsorbed = vacuum_A(structure) < _VACUUM_A, adsorbed_atoms(structure)
     site_A = _site_A(structure, adsorbed) if highlights.site_A is None else highlights.site_A
-    structure = _centred(structure, site_A, repeats)
+    structure = _centred(structure, site_A, repeats, marked)
     turn = _upright(structure, repeats, adsorbed)
     pairs, shifts = _bonds(structure)
     crossing = shifts.any(axis=1)
     of_atom = [(number, atom in marked) for atom, number in enumerate(structure.numbers.tolist())]
     kinds = sorted(set(of_atom), reverse=True)
     dense = repeats.any() and np.isin(structure.numbers, NON_METAL_NUMBERS).mean() < _METALLIC_SHARE
-    vacancies_A = nearest_images(np.reshape(highlights.vacancies_A, (-1, 3)) - site_A, structure.cell_A)
+    vacancies_A = nearest_images(np.reshape(highlights.vacancies_A, (-1, 3)) - site_A, structure.cell_A) @ turn
+    positions_A = structure.positions_A @ turn
     return {
         "name": name,
         "title": title,
-        "positions_A": (structure.positions_A @ turn).round(2),
-        "vacancies_A": (vacancies_A @ turn).round(2),
+        "positions_A": positions_A.round(2),
+        "vacancies_A": vacancies_A.round(2),
+        "vacancy_colour": VACANCY_COLOUR,
+        "near_A": _near_A(np.vstack([positions_A[list(marked)], vacancies_A]), repeats, dense),
         "cell_A": (structure.cell_A @ turn).round(3),
         "repeats": repeats,
         "bonds": pairs[~crossing],
@@ -95,6 +102,13 @@ def coloured(models: Sequence[dict[str, Any]]) -> Sequence[dict[str, Any]]:
     return models
 
 
+def _near_A(wanted_A: np.ndarray, repeats: np.ndarray, dense: bool) -> float | None:
+    """The radius in a solid, or the depth in an open slab, beyond which atoms only hide the `wanted` ones."""
+    if repeats.all():
+        return round(max(5, np.linalg.norm(wanted_A, axis=1).max(initial=0) + 1), 1)
+    return round(max(3.5, 1.6 - wanted_A[:, 2].min(initial=0)), 1) if repeats.any() and not dense else None
+
+
 def _radius_A(number: int, dense: bool) -> float:
     """A metal's surface reads best as touching spheres; an oxide or a cluster must be seen into."""
     radius_A = covalent_radii[number]
@@ -116,10 +130,14 @@ def _site_A(structure: Structure, adsorbed: np.ndarray) -> np.ndarray:
     return rarest_A[np.argmax(rarest_A[:, 2])]
 
 
-def _centred(structure: Structure, site_A: np.ndarray, repeats: np.ndarray) -> Structure:
-    """Along an axis that repeats, each atom's image nearest to the site; along any other, all in one piece."""
+def _centred(structure: Structure, site_A: np.ndarray, repeats: np.ndarray, marked: Sequence[int]) -> Structure:
+    """Along an axis that repeats, the cell around the site; along any other, all in one piece."""
     fractions = (unwrapped(structure) - site_A) @ np.linalg.inv(structure.cell_A)
     fractions -= np.rint(np.where(repeats, fractions, (fractions.min(axis=0) + fractions.max(axis=0)) / 2))
+    # In a slanted cell the image nearest to the site may lie outside.
+    steps = np.array(list(product(*((0, -1, 1) if along else (0,) for along in repeats))))
+    for atom in marked:
+        fractions[atom] += steps[np.linalg.norm((fractions[atom] + steps) @ structure.cell_A, axis=1).round(2).argmin()]
     return replace(structure, positions_A=fractions @ structure.cell_A)
 
 
@@ -129,8 +147,9 @@ def _upright(structure: Structure, repeats: np.ndarray, adsorbed: np.ndarray) ->
     if repeats.sum() >= 2:
         along, second = structure.cell_A[repeats][:2]
         up = np.cross(along, second)
-        # A slab's top is the side of its adsorbate; a defect within it leaves the top as in its file.
-        up *= np.sign(up @ outward_A if len(adsorbed) else up[2]) or 1
+        # A slab's top lies away from its fixed atoms, or else on the side of the site.
+        below_A = structure.positions_A[structure.fixed] if structure.fixed.any() else structure.positions_A
+        up *= np.sign(-up @ below_A.mean(axis=0)) or 1
     elif len(adsorbed) and np.linalg.norm(outward_A) > 1:
         up = outward_A
         plane = np.linalg.svd(up[None])[2][1:]
@@ -153,6 +172,9 @@ def _bonds(structure: Structure) -> tuple[np.ndarray, np.ndarray]:
         _BOND_IN_RADII * (radii_A[first] + radii_A[second]),
         _BOND_IN_NEAREST * np.maximum(nearest_A[first], nearest_A[second]),
     )
-    bonded = (lengths_A < longest_A) & (first <= second)
+    bonded = lengths_A < longest_A
+    anion = np.isin(structure.numbers, NON_METAL_NUMBERS)
+    caged = np.bincount(first[bonded & anion[second]], minlength=len(anion)) >= _CAGE
+    bonded &= (first <= second) & (anion[first] | anion[second] | ~(caged[first] | caged[second]))
     shifts = np.rint((positions_A[first] + vectors_A - positions_A[second]) @ np.linalg.inv(structure.cell_A))
     return np.column_stack([first, second])[bonded], shifts[bonded].astype(int)

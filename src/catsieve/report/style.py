@@ -10,11 +10,11 @@ from string import ascii_lowercase
 from typing import Any
 
 from ase.data import atomic_numbers
-from cycler import cycler
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator
 
 # One column and two of an ACS journal, 85 and 178 mm.

@@ -1,44 +1,57 @@
-"""What a report says of single atoms on ceria: adsorption energies, the ground states' Ce³⁺, and MD."""
+"""What a report says of polarons: the energies of oxidation states, where the electrons sit, and MD."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from itertools import product
-from math import ceil
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Polygon
 
 from catsieve.campaign.ledger import Ledger
+from catsieve.commands.adsorption import adsorptions
 from catsieve.errors import InputError
-from catsieve.report.blocks import Block, Grid, PageSection, Plot, Text
+from catsieve.records import Structure
+from catsieve.report.blocks import Block, Grid, PageSection, Plot, Text, columns_of
+from catsieve.report.structures import Highlights
+from catsieve.report.style import COLUMN_IN, GREY, PAGE_IN, REDUCED, legend, series
 from catsieve.systems.polarons.analysis.md import LASTING_FS, ChargeDynamics, analyse_md
+from catsieve.systems.polarons.analysis.placement_figures import against_distance, top_views
 from catsieve.systems.polarons.analysis.states import Group, OxidationStates, states
-from catsieve.systems.polarons.ceria.keys import ceria_site, known_state
 from catsieve.systems.polarons.ceria.system import Ceria
+from catsieve.systems.polarons.system import Polarons
 
-# Okabe and Ito's colours, with a marker each, for oxidation states 0 to 4.
-_COLOURS = ("#000000", "#56B4E9", "#009E73", "#E69F00", "#CC79A7")
-_MARKERS = "osD^v"
-_CE3, _CE4, _OXYGEN, _METAL = "#0072B2", "#E8E4CF", "#D55E00", "#333333"
 _MOST_VIEWS = 90
+_MOST_DISTANCE_PLOTS = 12
+_MOST_PANELS = 5
 
 
 def sections(ledger: Ledger) -> list[PageSection]:
-    if not isinstance(ledger.campaign.system, Ceria):
-        return []
-    found = states(ledger)
+    system, ranked = ledger.campaign.system, ledger.findings().ranked()
+    assert isinstance(system, Polarons)
     # Patterns that a relaxation stumbled on can be many, and are in the tables.
-    drawn = [group for group in found.groups if group.searched] or list(found.groups)
+    drawn = [group for group in system.groups() if group in ranked] or list(ranked)
     if not drawn:
         return []
     return [
-        PageSection("Adsorption and oxidation states", _adsorption(found, drawn)),
-        PageSection("Ce³⁺ of each ground state", [_top_views(drawn[:_MOST_VIEWS])]),
+        *(
+            [PageSection("Oxidation states", _oxidation_states(states(ledger), drawn))]
+            if isinstance(system, Ceria)
+            else []
+        ),
+        PageSection(f"Where the {system.space.oxide.cation.reduced_ion} sit", _placements(ledger, system, drawn)),
         *_trajectories(ledger),
     ]
+
+
+def highlights(system: Polarons, key: str, structure: Structure) -> Highlights:
+    """The view centres on the metal or the added atom, or else on a vacancy."""
+    state, match = system.space.known(key), system.space.match(structure)
+    places_A, vacancies_A = [], []
+    if match:
+        new_atoms = [match.metal_atom, *match.extra_atoms, *np.flatnonzero(match.points < 0)]
+        vacancies_A = list(match.vacancies_A)
+        places_A = [*(structure.positions_A[atom] for atom in new_atoms if atom is not None), *vacancies_A]
+    return Highlights(next(iter(places_A), None), state.site.oxide.cation.reduced_ion, state.targets, vacancies_A)
 
 
 def md_section(md: ChargeDynamics, name: str = "md", result: str = "") -> PageSection:
@@ -75,7 +88,27 @@ def _trajectories(ledger: Ledger) -> list[PageSection]:
     return found
 
 
-def _adsorption(found: OxidationStates, drawn: Sequence[Group]) -> list[Block]:
+def _placements(ledger: Ledger, system: Polarons, groups: Sequence[str]) -> list[Block]:
+    findings, energies, known = ledger.findings(), adsorptions(ledger), system.space.known
+    ranked = findings.ranked()
+    best = {group: ranked[group][0] for group in groups[:_MOST_VIEWS]}
+    results = {group: findings.labels[key].result.id for group, key in best.items()}
+    blocks: list[Block] = [*top_views({group: known(key) for group, key in best.items()}, results)]
+    # Where the number of electrons varies, that says more than their distance does.
+    placed = [group for group in groups if len({len(known(key).polarons) for key in ranked[group]}) == 1]
+    for group in [group for group in placed if len(ranked[group]) > 1][:_MOST_DISTANCE_PLOTS]:
+        keys, label = ranked[group], "Energy above the best (eV)"
+        zero_eV = findings.energy_eV(keys[0])
+        if (found := energies.of(keys[0])) and found.energy_eV is not None:
+            zero_eV, label = zero_eV - found.energy_eV, f"{system.quantity(keys[0]).capitalize()} energy (eV)"
+        rows = [
+            {"energy_eV": findings.energy_eV(key) - zero_eV, "result": findings.labels[key].result.id} for key in keys
+        ]
+        blocks.append(against_distance(group, [known(key) for key in keys], rows, label))
+    return blocks
+
+
+def _oxidation_states(found: OxidationStates, drawn: Sequence[str]) -> list[Block]:
     best = Grid(
         [
             "Group",
@@ -109,7 +142,7 @@ def _adsorption(found: OxidationStates, drawn: Sequence[Group]) -> list[Block]:
         "Energies are above the group's best. The search calculates few high states, so true windows are wider.",
     )
     blocks: list[Block] = [Text(warning, warning=True) for warning in found.warnings]
-    blocks += [_energies(drawn), best, windows]
+    blocks += [*_energies([group for group in found.groups if group.group in drawn]), best, windows]
     if costs := [f"{site} costs {cost:.2f} eV" for site, cost in found.reconstructions_eV.items() if cost is not None]:
         blocks.append(Text(f"Without the metal, {', '.join(costs)} more than the unreconstructed surface."))
     if found.references:
@@ -123,107 +156,61 @@ def _adsorption(found: OxidationStates, drawn: Sequence[Group]) -> list[Block]:
     return blocks
 
 
-def _energies(groups: Sequence[Group]) -> Block:
-    points = [(group, state) for group in groups for state in group.states if state.adsorption_eV is not None]
+def _energies(groups: Sequence[Group]) -> list[Block]:
+    points = [
+        {"metal": group.metal, "site": group.site}
+        | {name: getattr(state, name) for name in ("oxidation_state", "adsorption_eV", "key", "result")}
+        for group in groups
+        for state in group.states
+        if state.adsorption_eV is not None
+    ]
     if not points:
-        return Text("There is no adsorption energy until the references are calculated.")
-    metals = list(dict.fromkeys(group.metal for group, _ in points))
-    sites = list(dict.fromkeys(group.site for group, _ in points))
-    data = {
-        "metal": [group.metal for group, _ in points],
-        "site": [group.site for group, _ in points],
-        **{
-            name: [getattr(state, name) for _, state in points]
-            for name in ("oxidation_state", "adsorption_eV", "key", "result")
-        },
-    }
+        return [Text("There is no adsorption energy until the references are calculated.")]
+    sites = list(dict.fromkeys(point["site"] for point in points))
+    together = (sites[first : first + _MOST_PANELS] for first in range(0, len(sites), _MOST_PANELS))
+    return [_by_metal(columns_of([point for point in points if point["site"] in some])) for some in together]
+
+
+def _by_metal(data: Mapping[str, list[Any]]) -> Plot:
+    metals, sites = (list(dict.fromkeys(data[name])) for name in ("metal", "site"))
     place = np.array([metals.index(metal) for metal in data["metal"]])
     site_of, charge, energy_eV = (np.array(data[name]) for name in ("site", "oxidation_state", "adsorption_eV"))
+    charges = np.unique(charge)
 
     def draw(figure: Figure) -> None:
         panels = figure.subplots(len(sites), sharex=True, sharey=True, squeeze=False)[:, 0]
         for axes, site in zip(panels, sites, strict=True):
-            axes.axhline(0, color="0.5", linewidth=0.7)
-            for n in np.unique(charge):
-                own = (site_of == site) & (charge == n)
-                style = {"color": _COLOURS[n], "marker": _MARKERS[n], "label": f"{n}+" if n else "0"}
-                axes.scatter(place[own] + 0.15 * (n - 2), energy_eV[own], s=16, linewidths=0, alpha=0.85, **style)
-            axes.set_title(site, loc="left")
+            axes.axhline(0, color=GREY, linewidth=0.7, zorder=0)
+            for index, n in enumerate(charges):
+                own, shift = (site_of == site) & (charge == n), 0.75 * ((index + 0.5) / len(charges) - 0.5)
+                name = f"{n:+d}".replace("-", "−") if n else "0"
+                axes.scatter(place[own] + shift, energy_eV[own], s=12, linewidths=0, label=name, **series((n - 1) % 7))
+            axes.set_title(site, loc="left", fontweight="bold", pad=2)
             axes.set_xticks(range(len(metals)), metals)
             axes.set_xticks(np.arange(len(metals) + 1) - 0.5, minor=True)
             axes.tick_params(axis="x", which="both", length=0, labelbottom=True)
             axes.grid(axis="x", which="minor", color="0.9")
-        figure.supylabel("adsorption energy (eV)", fontsize=9)
-        figure.legend(
-            *panels[0].get_legend_handles_labels(), title="oxidation state", loc="outside upper right", ncols=5
-        )
+        figure.supylabel("Adsorption energy (eV)")
+        legend(figure, title="Oxidation state")
 
     caption = "Each calculated state, against the bare slab and the bulk metal. Below zero, single atoms are favoured."
-    return Plot("adsorption", caption, data, draw, (7.0, 0.8 + 1.8 * len(sites)))
-
-
-def _top_views(groups: Sequence[Group]) -> Plot:
-    columns = min(len(groups), 6)
-    rows = ceil(len(groups) / columns)
-
-    def draw(figure: Figure) -> None:
-        for index, group in enumerate(groups):
-            _top_view(figure.add_subplot(rows, columns, index + 1), group)
-        kinds = (
-            ("Ce³⁺", _CE3, "o"),
-            ("Ce⁴⁺", _CE4, "o"),
-            ("subsurface Ce³⁺", _CE3, "s"),
-            ("O", _OXYGEN, "."),
-            ("metal", _METAL, "*"),
-        )
-        marks = [Line2D([], [], linestyle="", label=label, color=colour, marker=mark) for label, colour, mark in kinds]
-        figure.legend(handles=marks, loc="outside lower center", ncols=5, columnspacing=0.8, handletextpad=0.1)
-
-    data = {
-        "group": [group.group for group in groups],
-        **{name: [getattr(group.states[0], name) for group in groups] for name in ("key", "result")},
-        "ce3": [" ".join(map(str, group.states[0].polarons)) for group in groups],
-    }
-    caption = "One cell from above, on the ideal lattice. Each Ce³⁺ has its number in the key."
-    return Plot("ground-states", caption, data, draw, (max(1.3 * columns, 4.5), 0.4 + 1.5 * rows))
-
-
-def _top_view(axes: Axes, group: Group) -> None:
-    state = known_state(group.states[0].key)
-    site = ceria_site(state.site)
-    slab = site.slab
-    # From a little beside the metal, no row of atoms lies on the edge of the picture.
-    centre = site.changed_A[0] + np.array([*np.divide(0.2, slab.repeats) @ slab.plane_A, 0])
-    x_A, y_A, _ = slab.crystal.offsets_A(centre, np.vstack([slab.crystal.positions_A, site.changed_A])).T
-    size = 900 / slab.surface_ce
-    corners = np.array(list(product((-0.5, 0.5), repeat=2)))[[0, 1, 3, 2]] @ slab.plane_A
-    axes.add_patch(Polygon(corners, fill=False, edgecolor="0.85", zorder=0))
-    below = [ce for ce in state.polarons if ce >= slab.surface_ce]
-    colours = [_CE3 if ce in state.polarons else _CE4 for ce in range(slab.surface_ce)]
-    axes.scatter(x_A[: slab.surface_ce], y_A[: slab.surface_ce], s=size, c=colours, clip_on=False)
-    axes.scatter(x_A[below], y_A[below], s=size, color=_CE3, marker="s", clip_on=False)
-    axes.scatter(x_A[list(site.oxygen)], y_A[list(site.oxygen)], s=size / 6, color=_OXYGEN, clip_on=False)
-    axes.scatter(x_A[-1], y_A[-1], s=size * 0.7, color=_METAL, marker="*", linewidths=0)
-    for ce in state.polarons:
-        axes.text(x_A[ce], y_A[ce], str(ce), color="white", fontsize=6, ha="center", va="center")
-    axes.set_title(f"{group.group}, {len(state.polarons)}{'+' if state.polarons else ''}", fontsize=8)
-    axes.set_aspect("equal")
-    axes.margins(0.1)
-    axes.set_axis_off()
+    return Plot("adsorption", caption, data, draw, (PAGE_IN if len(metals) > 4 else COLUMN_IN, 0.8 + 1.5 * len(sites)))
 
 
 def _trace(md: ChargeDynamics, name: str, result: str) -> Plot:
     def draw(figure: Figure) -> None:
         trace, histogram = figure.subplots(1, 2, sharey=True, width_ratios=(4, 1))
         trace.axvspan(0, md.equilibration_fs / 1000, color="0.92")
-        trace.plot(md.time_fs / 1000, md.oxidation_state, color=_CE3, linewidth=0.7)
-        trace.set(xlabel="time (ps)", ylabel="oxidation state", xlim=(0, md.steps * md.step_fs / 1000))
-        histogram.barh(*zip(*md.histogram, strict=True), height=0.09, color=_CE3)
-        histogram.set_xlabel("share of steps")
+        trace.plot(md.time_fs / 1000, md.oxidation_state, color=REDUCED, linewidth=0.7)
+        trace.set(xlabel="Time (ps)", ylabel="Oxidation state", xlim=(0, md.steps * md.step_fs / 1000))
+        histogram.barh(*zip(*md.histogram, strict=True), height=0.09, color=REDUCED)
+        histogram.set_xlabel("Share of steps")
 
     data = {"time_fs": md.time_fs, "oxidation_state": md.oxidation_state}
     caption = "The sum of |moment| over surface and subsurface Ce. The histogram leaves the grey equilibration out."
-    return Plot(f"{name}-trace", caption, data | ({"result": [result] * md.steps} if result else {}), draw, (7.0, 2.6))
+    return Plot(
+        f"{name}-trace", caption, data | ({"result": [result] * md.steps} if result else {}), draw, (PAGE_IN, 2.2)
+    )
 
 
 def _holders(md: ChargeDynamics, name: str, result: str) -> Plot:
@@ -231,13 +218,13 @@ def _holders(md: ChargeDynamics, name: str, result: str) -> Plot:
         axes = figure.subplots()
         for row, holder in enumerate(md.holders):
             bars = [(start / 1000, (end - start) / 1000) for start, end in holder.spans_fs]
-            axes.broken_barh(bars, (row - 0.35, 0.7), color=_CE3, linewidth=0.2)
+            axes.broken_barh(bars, (row - 0.35, 0.7), color=REDUCED, linewidth=0.2)
         axes.set_yticks(range(len(md.holders)), [f"atom {holder.atom + 1}, {holder.layer}" for holder in md.holders])
-        axes.set(xlabel="time (ps)", xlim=(0, md.steps * md.step_fs / 1000))
+        axes.set(xlabel="Time (ps)", xlim=(0, md.steps * md.step_fs / 1000))
         axes.invert_yaxis()
 
     spans = [(holder.atom + 1, *span) for holder in md.holders for span in holder.spans_fs]
     data = dict(zip(("atom", "start_fs", "end_fs"), zip(*spans, strict=True), strict=True))
     data |= {"result": (result,) * len(spans)} if result else {}
     caption = "When each Ce is Ce³⁺. Atoms count from 1, as in OUTCAR."
-    return Plot(f"{name}-polarons", caption, data, draw, (7.0, 0.9 + 0.22 * len(md.holders)))
+    return Plot(f"{name}-polarons", caption, data, draw, (PAGE_IN, 0.7 + 0.18 * len(md.holders)))
