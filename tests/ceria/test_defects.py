@@ -9,6 +9,7 @@ from math import comb
 import numpy as np
 import pytest
 import spglib
+from ase.calculators.singlepoint import SinglePointCalculator
 from ase.constraints import FixAtoms, FixScaled
 from ase.io import read, write
 from hypothesis import given, settings
@@ -367,7 +368,7 @@ def constrained(constraint):
         ({"x": {"remove": [-1]}}, "no atom. Give its index"),
         ({"x": {"remove": [40, 40]}}, "changed twice"),
         ({"x": {"remove": "Zr"}}, "no free Zr"),
-        ({"x": {"remove": "Ti"}}, "takes 4 electrons.*holes"),
+        ({"x": {"remove": "Ti"}}, "takes electrons.*4 by.*holes"),
         ({"x": {"remove": ["O", "O", "O"]}}, "more than 500 distinct"),
         ({"x": {"remove": [40], "electrons": 17}}, "16"),
         ({"x": {"substitute": {0: "Ti"}}}, "is Ti already"),
@@ -413,6 +414,27 @@ def test_settings_that_cannot_give_polarons_hold_up_the_search(tmp_path, engine,
     ledger = open_ledger(tmp_path)
     found = ledger.campaign.system.precondition(Findings(), ledger.methods[ledger.own])
     assert obstacle in found if obstacle else found is None
+
+
+@pytest.mark.parametrize(("potentials", "is_held_up"), [({}, True), ({"Gd": "Gd_3"}, False)])
+def test_a_rare_earth_dopant_needs_its_f_electrons_in_the_core(tmp_path, potentials, is_held_up):
+    defects = {"x": {"substitute": {0: "Gd"}, "remove": "O"}}
+    campaign_in(tmp_path, fluorite(), {"kind": "vasp", "potentials": potentials}, cation="Ce", defects=defects)
+    ledger = open_ledger(tmp_path)
+    assert ("Gd_3" in str(ledger.campaign.system.precondition(Findings(), ledger.methods[ledger.own]))) == is_held_up
+
+
+def test_finished_runs_are_imported_under_their_keys(tmp_path, cli):
+    campaign_in(tmp_path, defects={"v": {"remove": "O"}, "H": {"add": "H"}})
+    system, rng, frames = open_campaign(tmp_path).system, np.random.default_rng(0), []
+    keys = [one.key for one in system.candidates()][5::150]
+    for key in keys:
+        structure, moments, _ = disguised(system.recipe(Job(key)).structure, system.space.known(key).moments_muB, rng)
+        frames.append(structure.to_atoms())
+        frames[-1].calc = SinglePointCalculator(frames[-1], energy=-900.0, magmoms=0.8 * moments)
+    write(tmp_path / "old.extxyz", frames)
+    assert cli("import", tmp_path, tmp_path / "old.extxyz", "--method", "mine").code == 0
+    assert sorted(entry.found for entry in open_ledger(tmp_path).entries) == sorted(keys)
 
 
 def test_a_vacancy_runs_to_its_formation_energy(tmp_path, cli):

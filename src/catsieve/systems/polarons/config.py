@@ -72,10 +72,12 @@ def group_name(name: str) -> str:
 
 def _atom(given: object) -> int | str:
     """An atom's index, or an element that stands for every distinct atom of it."""
-    if isinstance(given, str) and not given.strip().isdecimal():
+    if isinstance(given, str) and given.strip().isalpha():
         return TypeAdapter(Element).validate_python(given)
-    if isinstance(given, bool) or not isinstance(given, int | str) or int(given) < 0:
-        raise ValueError(f"{given!r} is no atom. Give its index in the file, from 0, or an element such as O.")
+    if not isinstance(given, int | str) or not str(given).strip().isdecimal():
+        raise ValueError(
+            f"{given!r} is no atom. Give its index in the file, from 0, as in [23, 24], or an element such as O."
+        )
     return int(given)
 
 

@@ -153,7 +153,7 @@ class PolaronSpace(ABC):
     def random_start(self, metal: str, site: Site, rng: np.random.Generator) -> PolaronState:
         """Its polarons lie nearer to the defect than chance would have them, as those of low states mostly do."""
         scope = self.scopes[metal, site]
-        n, points = scope.start_counts[rng.integers(len(scope.start_counts))], scope.start_points
+        n, points = int(rng.choice(scope.start_counts)), scope.start_points
         reach_A = rng.uniform(1, 8)
         priority = np.nan_to_num(site.distances_A[points], posinf=0) / reach_A - rng.gumbel(size=len(points))
         spins = self.searched_spins(metal, site, n)

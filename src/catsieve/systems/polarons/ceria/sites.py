@@ -41,7 +41,7 @@ class CeriaSite(Site):
     @cached_property
     def oxygen_counts(self) -> np.ndarray:
         """For each upper Ce, how many of the top oxygen are bound to it."""
-        return (self.slab.distances_A[np.ix_(self.cations, self.oxygen)] < CE_O_BOND_A).sum(1)
+        return (self.slab.distances_A[: self.slab.upper_ce, list(self.oxygen)] < CE_O_BOND_A).sum(1)
 
     @property
     def metal_distances_A(self) -> np.ndarray:

@@ -109,7 +109,7 @@ def magnetic_order(atoms: Atoms, path: Path, cation: Cation, spin_down: tuple[in
 
 def formal_charge(symbol: str) -> int:
     """Of an element's usual ion in an oxide."""
-    charge = figures(symbol)["oxidation_state"]
+    charge = cation_of(symbol).charge if symbol == "Ce" else figures(symbol)["oxidation_state"]
     if np.isnan(charge):
         raise InputError(f"{symbol} has no known charge in an oxide. Choose another element.")
     return int(charge)

@@ -10,6 +10,7 @@ from ase.data import atomic_numbers, chemical_symbols, covalent_radii
 from catsieve.elements import NON_METALS
 from catsieve.errors import InputError
 from catsieve.geometry.atoms import OVERLAP, digest
+from catsieve.geometry.config import SiteKind
 from catsieve.geometry.molecules import Mode
 from catsieve.geometry.neighbours import around, bond_ratios
 from catsieve.systems.polarons.config import MAX_ELECTRONS, Defect
@@ -21,7 +22,7 @@ from catsieve.systems.polarons.seats import REACH_A, beside, bond_A, lowered
 MAX_SITES = 500
 SAME_SEAT_A = 0.7
 CROWDED = 0.75  # of the covalent radii: an adsorbate that starts this near to the oxide does not fit
-_RING_SIZES = {"hollow": 3, "bridge": 2, "atop": 1}
+_RING_SIZES: dict[SiteKind, int] = {"hollow": 3, "bridge": 2, "atop": 1}
 
 Changes = dict[int, str]
 """The new element on each changed point; empty for a vacancy."""
@@ -66,7 +67,7 @@ def sites_of(oxide: FileOxide, defect: Defect, within: np.ndarray, adsorbate: Mo
 
 def _metal(defect: Defect, dopants: Sequence[str]) -> str:
     """The added transition metal, or else the only such dopant. Any other must have no choice of charge or spin."""
-    metals = [symbol for symbol in (defect.add, *dopants) if symbol in METALS]
+    metals = [symbol for symbol in (defect.add or "", *dopants) if symbol in METALS]
     open_shells = [symbol for symbol in metals if not has_one_charge(symbol)]
     metal = defect.add if defect.add in METALS else metals[0] if len(metals) == 1 else next(iter(open_shells), "")
     if len(open_shells) > (metal in open_shells):
@@ -108,8 +109,8 @@ def _on_lattice(oxide: FileOxide, changes: Changes, metal: str, defect: Defect) 
     removed = tuple(sorted(point for point, symbol in changes.items() if not symbol))
     replaced = {point: symbol for point, symbol in sorted(changes.items()) if symbol}
     dopant = next((point for point, symbol in replaced.items() if symbol == metal != defect.add), None)
-    names = [f"vac-{_label(oxide, [point])}" for point in removed]
-    names += [f"{symbol}-" * (point != dopant) + f"for-{_label(oxide, [point])}" for point, symbol in replaced.items()]
+    names = [f"{symbol}-" * (point != dopant) + f"for-{_label(oxide, [point])}" for point, symbol in replaced.items()]
+    names += [f"vac-{_label(oxide, [point])}" for point in removed]
     points = np.delete(np.arange(len(oxide.crystal.numbers)), removed)
     site = Site(oxide=oxide, name="-".join(names) or "as-is", points=points, removed=removed, replaced=replaced)
     if dopant is None:
@@ -247,7 +248,7 @@ def _electrons(defect: Defect, site: Site, metal: str, spare: int) -> tuple[int,
             counts = [spare + state for state in states if spare + state >= 0] or [spare + highest]
     if min(counts) < 0:
         raise InputError(
-            f"it takes {-min(counts)} electrons from the oxide, and holes are not searched. "
+            f"it takes electrons from the oxide ({-min(counts)} by formal charges), and holes are not searched. "
             "Balance it with a vacancy or H."
         )
     if max(counts) > MAX_ELECTRONS:

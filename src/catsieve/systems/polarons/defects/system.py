@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from ase.data import chemical_symbols
+
 from catsieve.display import listed
 from catsieve.errors import InputError
 from catsieve.geometry.atoms import across_the_vacuum, digest
@@ -18,6 +20,7 @@ from catsieve.systems.polarons.words import protocol_in_words, state_in_words
 
 # LDA and the common GGAs, as VASP, GPAW and Quantum ESPRESSO name them.
 _LOCAL = ("CA", "PZ", "LDA", "91", "PW91", "PE", "PBE", "PS", "PBESOL", "RP", "RPBE", "RE", "REVPBE", "BF", "BEEF-VDW")
+_OPEN_F = chemical_symbols[59:71]
 
 
 class Defects(Polarons):
@@ -35,7 +38,12 @@ class Defects(Polarons):
         return super().adsorption_references(key, findings) if self.space.is_perfect else {}
 
     def precondition(self, findings: Findings, method: Method) -> Pick | str | None:
-        return super().precondition(findings, method) or self._unbalanced() or self._without_u(method)
+        return (
+            super().precondition(findings, method)
+            or self._unbalanced()
+            or self._without_u(method)
+            or self._open_f_shell(method)
+        )
 
     def construction(self, findings: Findings) -> str:
         space, oxide = self.space, self.space.oxide
@@ -80,6 +88,17 @@ class Defects(Polarons):
             f"Without a U or a hybrid functional, an electron does not stay on one {cation.symbol}. Set "
             f"`hubbard_eV: {{{cation.symbol}: {cation.hubbard_eV:g}}}` under engine, or the U of your own work."
         )
+
+    def _open_f_shell(self, method: Method) -> str | None:
+        """The total moment that a job fixes holds no f electron of a dopant."""
+        new = {symbol for site in self.space.sites for symbol in (site.added, *site.replaced.values())}
+        for symbol in sorted(new.intersection(_OPEN_F, method.potentials) - {self.space.oxide.cation.symbol}):
+            if f"{symbol}_3" not in method.potentials[symbol]:
+                return (
+                    f"The f electrons of {symbol} are not searched, so they must lie in its potential's core. With "
+                    f"VASP, set `potentials: {{{symbol}: {symbol}_3}}` under engine."
+                )
+        return None
 
     def _bulk_oxide(self) -> BulkOxide | None:
         """The user's, or else a cell that is itself the perfect binary oxide."""
