@@ -23,6 +23,16 @@ def test_it_reaches_the_minimum_of_bfgs_in_far_fewer_calls(tmp_path, make):
     assert make is cluster or np.array_equal(atoms.positions[:4], make().positions[:4])
 
 
+def test_a_wary_guide_begins_with_a_shorter_step_and_reaches_the_same_minimum(tmp_path):
+    bold, wary = (
+        relax(cluster(), tmp_path / str(wary), **LIMITS, guide=GuidedOptimiser(flawed(), keep_start=True, wary=wary))
+        for wary in (False, True)
+    )
+    first_A = [np.abs(one.calls[1].positions_A - one.calls[0].positions_A).max() for one in (bold, wary)]
+    assert first_A[1] < 0.9 * first_A[0]
+    assert wary.status == "done" and wary.final.energy_eV == pytest.approx(bold.final.energy_eV, abs=0.005)
+
+
 class Breaks(EMT):
     calls = 0
 

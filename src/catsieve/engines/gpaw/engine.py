@@ -199,6 +199,6 @@ class _Server:
             end_programs(started=self._process)
         try:
             self._process.communicate(b"\n", timeout=_CLOSING_S)
-        except subprocess.TimeoutExpired:
+        except (subprocess.TimeoutExpired, BrokenPipeError):  # the second for a request that it did not live to read
             end_programs(started=self._process)
             self._process.wait()

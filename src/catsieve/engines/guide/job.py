@@ -28,7 +28,8 @@ def guide_for(config: GuideConfig | None, folder: Path, attempt: Attempt, stage:
         return None
     # A stage that only seeds the next has settings of its own, of which the store knows nothing.
     earlier = partial(results_of_same_method, folder, attempt) if config.carry_over and stage.counts else tuple
-    return GuidedOptimiser(config.load(), earlier, keep_start=_start_matters(attempt, stage))
+    has_polarons = any(one.holds_electron for one in attempt.recipe.stages)
+    return GuidedOptimiser(config.load(), earlier, keep_start=_start_matters(attempt, stage), wary=has_polarons)
 
 
 def results_of_same_method(folder: Path, attempt: Attempt) -> list[Result]:

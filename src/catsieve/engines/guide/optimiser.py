@@ -21,6 +21,8 @@ from catsieve.records import Result
 FIRST_RADIUS_A = 0.5
 MIN_RADIUS_A = 0.03
 MAX_RADIUS_A = 1.0
+BOND_EV_PER_A2 = 20.0
+"""Of a stiff oxide. A wary guide's first radius is how far the largest force would move an atom against it."""
 WALL_EV_PER_A = 1.5
 """The wall's force one radius beyond it."""
 # Nothing else resists the drift or turn of a whole cluster, so an egg-box force would push it to the box's wall.
@@ -51,12 +53,18 @@ class GuidedOptimiser:
         earlier: Gives results of the same Method, whose forces correct the potential from the start.
         keep_start: Whether the engine must see the start itself, because it holds something that the potential
             knows nothing of, such as the distortion that seeds a polaron.
+        wary: Whether to begin with short steps, because the potential is known to describe other electrons. A long
+            one would cost a call, and could shake a polaron off its atom.
     """
 
     def __init__(
-        self, calculator: Any, earlier: Callable[[], Sequence[Result]] = tuple, keep_start: bool = False
+        self,
+        calculator: Any,
+        earlier: Callable[[], Sequence[Result]] = tuple,
+        keep_start: bool = False,
+        wary: bool = False,
     ) -> None:
-        self._calculator, self._earlier, self._keep_start = calculator, earlier, keep_start
+        self._calculator, self._earlier, self._keep_start, self._wary = calculator, earlier, keep_start, wary
 
     def step(self, start: Atoms, calls: Sequence[ForceCall], fmax_eV_per_A: float) -> np.ndarray | None:
         self._start = start
@@ -98,7 +106,7 @@ class GuidedOptimiser:
 
     def _next(self, calls: Sequence[ForceCall], fmax_eV_per_A: float) -> np.ndarray | None:
         potential, free = self.potential, self.potential.free
-        best, radius_A, stalled = _progress(calls, free)
+        best, radius_A, stalled = _progress(calls, free, self._wary)
         if stalled >= PATIENCE:
             return _hand_over(f"{PATIENCE} calls in a row brought no progress")
         nearest = sorted(calls, key=lambda call: np.linalg.norm(call.positions_A - best.positions_A))
@@ -142,10 +150,12 @@ def _rigid_motions(atoms: Atoms, free: np.ndarray) -> np.ndarray:
     return orth(np.column_stack(shifts + turns))
 
 
-def _progress(calls: Sequence[ForceCall], free: np.ndarray) -> tuple[ForceCall, float, int]:
+def _progress(calls: Sequence[ForceCall], free: np.ndarray, wary: bool) -> tuple[ForceCall, float, int]:
     """The lowest call, the trust radius around it, and how many calls in a row have brought no progress."""
     best, radius_A, stalled = calls[0], FIRST_RADIUS_A, 0
     lowest_eV, least_force = best.free_energy_eV, largest(best.forces_eV_per_A[free])
+    if wary:
+        radius_A = min(max(least_force / BOND_EV_PER_A2, MIN_RADIUS_A), radius_A)
     for call in calls[1:]:
         step_A, force = largest(call.positions_A - best.positions_A), largest(call.forces_eV_per_A[free])
         if call.free_energy_eV < lowest_eV + SAME_ENERGY_EV:

@@ -103,6 +103,15 @@ def read_moments(
     return Reduction(reduced)
 
 
+def threshold_in_words(cation: Cation, thresholds: Thresholds) -> str:
+    """The least change of its moment by which a cation counts as reduced."""
+    if thresholds.reduced_muB:
+        return f"{thresholds.reduced_muB:g} μB"
+    scale = _scale_of(cation)
+    share = f"{100 * scale.reduced_share:g}% of the run's largest change (taken as 1 μB at most)"
+    return f"{scale.least_muB:g} μB and {share}"
+
+
 def sizes_muB(moments_muB: np.ndarray) -> np.ndarray:
     """Magnitudes of collinear or non-collinear site moments."""
     return np.abs(moments_muB) if moments_muB.ndim == 1 else np.linalg.norm(moments_muB, axis=1)

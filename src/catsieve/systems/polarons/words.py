@@ -6,6 +6,7 @@ import numpy as np
 from ase.data import chemical_symbols
 
 from catsieve.systems.polarons.cations import ion_name
+from catsieve.systems.polarons.moments import threshold_in_words
 from catsieve.systems.polarons.oxide import Oxide, Site
 from catsieve.systems.polarons.seeding import PUSH_A
 from catsieve.systems.polarons.space import PolaronSpace
@@ -27,9 +28,9 @@ def state_in_words(state: PolaronState, numbered: bool) -> str:
 
 def protocol_in_words(space: PolaronSpace) -> str:
     """For a paper's methods: how the polarons were seeded and recognised."""
-    cation, given_muB = space.oxide.cation, space.config.thresholds.reduced_muB
+    cation = space.oxide.cation
     spins = "its likeliest spin" if space.config.spins == "first" else "each plausible spin"
-    least = f"{given_muB:g} μB" if given_muB else "most of the largest change in the run"
+    least = threshold_in_words(cation, space.config.thresholds)
     return (
         f"The metal was searched with {spins}. "
         * bool(space.metals)
