@@ -15,7 +15,7 @@ engine:
   command: srun vasp_std
 
 launcher:
-  kind: hand  # or launchpad, or local
+  kind: hand  # or queue, launchpad or local
   cores: 32
   walltime_hours: 12
 

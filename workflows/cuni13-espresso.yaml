@@ -13,7 +13,7 @@ engine:
   parameters: {}  # pw.x's keywords, such as {ecutwfc: 70, vdw_corr: grimme-d3}
 
 launcher:
-  kind: local  # or launchpad, or hand
+  kind: local  # on a cluster: queue, launchpad or hand
   jobs: 1
   cores: 16
   walltime_hours: 24

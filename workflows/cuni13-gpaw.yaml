@@ -14,7 +14,7 @@ engine:
   # parameters: {mode: lcao, basis: dzp, h: 0.18}
 
 launcher:
-  kind: local  # or launchpad, or hand
+  kind: local  # on a cluster: queue, launchpad or hand
   jobs: 1
   cores: 16
   walltime_hours: 24

@@ -15,8 +15,8 @@ engine:
   # gamma_command: mpirun -np {cores} vasp_gam  # quicker for these jobs, if your site has it
 
 launcher:
-  kind: local  # or launchpad, or hand
-  jobs: 1
+  kind: queue  # SLURM or PBS; or launchpad, hand or local
+  jobs: 8
   cores: 16
   walltime_hours: 24
 

@@ -9,11 +9,11 @@ engine:
   kind: vasp
   command: mpirun -np {cores} vasp_std
   # gamma_command: mpirun -np {cores} vasp_gam  # quicker for these jobs, if your site has it
-  tags: {}  # overrides of the preset, such as {NCORE: 4}
+  tags: {}  # overrides of the preset, such as {ALGO: Fast}
 
 launcher:
-  kind: local  # or launchpad, or hand
-  jobs: 1
+  kind: queue  # SLURM or PBS; or launchpad, hand or local
+  jobs: 8
   cores: 16
   walltime_hours: 6
 
