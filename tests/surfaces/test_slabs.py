@@ -213,7 +213,7 @@ def test_a_picture_shows_every_bond_of_a_site_at_the_cells_edge():
 
 def test_a_cluster_in_words():
     words = build_system(ClustersConfig()).description("ico13_Cu12Ni1_1000000000000_CO2-bridge_1-2")
-    assert words == "Ni in the centre; CO2 bridging with O on Cu and C on Cu"
+    assert words == "Ni in the centre; CO2 bridging two Cu"
 
 
 def test_foreign_structures_are_none():

@@ -76,7 +76,7 @@ def _site(shape: Host, mode: Mode, site: list[int], symbols: np.ndarray) -> str:
     if len(mode.binds) == 2:
         ligands = [chemical_symbols[mode.molecule.numbers[atom]] for atom in mode.binds]
         place = f"bridging with {ligands[0]} on {metals[0]} and {ligands[1]} on {metals[1]}"
-        place = f"bridging {_pair(metals)}" if ligands[0] == ligands[1] else place
+        place = f"bridging {_pair(metals)}" if ligands[0] == ligands[1] or metals[0] == metals[1] else place
     elif len(site) == 1:
         place = f"atop {metals[0]}"
     elif len(site) == 2:
