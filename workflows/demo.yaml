@@ -2,7 +2,7 @@
 system:
   kind: clusters
   metals: [Cu, Ni]
-  compositions: [Cu10Ni3, Cu7Ni6, Cu3Ni10]
+  compositions: [Cu11Ni2, Cu10Ni3, Cu3Ni10]
   modes: [CO2-atop, CO2-bridge, HCOO-bridge, COOH-bridge, COOH-atop]
 
 engine:
@@ -15,7 +15,7 @@ launcher:
   walltime_hours: 0.25
 
 budget:
-  calculations: 100
+  calculations: 150
 
 search:
   seed: 0
