@@ -85,9 +85,9 @@ class Calculator:
         self.atoms.calc = getattr(importlib.import_module(module), maker)()
         self.optimiser = None
         self.in_core = {atom: name for atom, name in enumerate(job.by_atom(job.names)) if name == "Ce_3"}
-        u_eV = job.by_atom(job.tags.get("LDAUU", [0] * len(job.counts)))
-        least_eV = {one: min(u for u, its in zip(u_eV, job.symbols, strict=True) if its == one) for one in job.elements}
-        raised = [atom for atom, symbol in enumerate(job.symbols) if u_eV[atom] > least_eV[symbol]]
+        u_eV, names = job.by_atom(job.tags.get("LDAUU", [0] * len(job.counts))), job.by_atom(job.names)
+        least_eV = {one: min(u for u, its in zip(u_eV, names, strict=True) if its == one) for one in job.names}
+        raised = [atom for atom, name in enumerate(names) if u_eV[atom] > least_eV[name]]
         task = "static" if job.tags["NSW"] == 0 else "md" if job.tags["IBRION"] == 0 else "relax"
         stage = Stage("mock", task, holds_electron=(*self.in_core, *raised), temperature_K=job.tags.get("TEBEG"))
         self.atoms.info.update(incar=job.incar, stage=stage)

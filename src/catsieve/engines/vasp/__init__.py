@@ -1,4 +1,4 @@
-"""VASP under custodian.
+"""VASP under custodian. Only `engine.run` and `engine.write` load pymatgen and custodian.
 
 Atoms are regrouped by potential for VASP, and results are in the job's own order. Results hold only the titles and
 SHA-256 hashes of potentials. Outputs above 1 MB are gzipped, except a follow-up's.
