@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from oxides import disguised
 
 from catsieve.records import Job, Structure
-from catsieve.systems.polarons.ceria.keys import bare_key, known_state
+from catsieve.systems.polarons.ceria.keys import known_state
 from catsieve.systems.polarons.config import CeriaConfig
 from catsieve.systems.polarons.identify import in_order_of_its_key
 from catsieve.systems.polarons.metals import METALS
@@ -199,7 +199,7 @@ def test_a_metal_over_a_ce_of_111_is_not_on_the_bridge():
 
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_bare_slabs(system):
-    for key in {bare_key(site) for site in system.space.sites}:
+    for key in {site.bare_key() for site in system.space.sites}:
         structure, moments, _ = disguised(*ended(key, system=system), np.random.default_rng(1))
         outcome = system.identify(structure, moments, key)
         assert (outcome.verdict, outcome.key, outcome.group) == ("as asked", key, None)

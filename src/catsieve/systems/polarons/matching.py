@@ -12,7 +12,6 @@ from catsieve.records import Structure
 from catsieve.systems.polarons.oxide import O, Oxide, Site
 from catsieve.systems.polarons.state import PolaronState
 
-POINT_TOLERANCE_A = 1.35  # half of the distance between two oxygen places
 LIGAND_A = 2.4
 DESORBED_A = 3.0
 SITE_CHANGED = "site changed"
@@ -120,9 +119,9 @@ class SiteMatch:
         return np.where(self.points < 0, -1, self.oxide.crystal.symmetry.images[self.operation, self.points])
 
 
-def lattice_points(overlay: Overlay) -> np.ndarray:
+def lattice_points(overlay: Overlay, tolerance_A: float) -> np.ndarray:
     """Each atom's point, or -1 where it is far from all of its element or another atom is nearer to that point."""
-    near = np.flatnonzero(overlay.away_A < POINT_TOLERANCE_A)
+    near = np.flatnonzero(overlay.away_A < tolerance_A)
     near = near[np.argsort(overlay.away_A[near], kind="stable")]
     taken, first = np.unique(overlay.points[near], return_index=True)
     points = np.full(len(overlay.points), -1)

@@ -1,10 +1,9 @@
 """States, and how they are searched, in a chemist's words."""
 
-from itertools import groupby
-
 import numpy as np
 from ase.data import chemical_symbols
 
+from catsieve.display import listed
 from catsieve.systems.polarons.cations import ion_name
 from catsieve.systems.polarons.moments import threshold_in_words
 from catsieve.systems.polarons.oxide import Oxide, Site
@@ -13,6 +12,7 @@ from catsieve.systems.polarons.space import PolaronSpace
 from catsieve.systems.polarons.state import PolaronState
 
 SHELL_GAP_A = 0.3
+NAMED_SHELLS = 3
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 
@@ -68,26 +68,33 @@ def _polarons(state: PolaronState) -> str:
     ion, count = oxide.cation.reduced_ion, len(state.polarons)
     if not count:
         return f"no {ion}"
-    ordered = sorted(state.polarons, key=lambda point: (round(site.distances_A[point], 1), oxide.layers[point]))
-    alike = [list(points) for _, points in groupby(ordered, lambda point: _place(site, point, plural=False))]
-    places = [_place(site, points[0], plural=len(points) > 1) for points in alike]
-    if len(alike) == 1:
-        text = f"{'both' if count == 2 else _number(count)} {ion} {places[0]}".strip()
-    else:
-        counts = [_number(len(points)) for points in alike]
-        text = ", ".join(map(" ".join, zip([f"{counts[0]} {ion}", *counts[1:]], places, strict=True)))
+    alike: dict[tuple[int, int], list[int]] = {}
+    for point in sorted(state.polarons, key=lambda point: (_shell(site, point), oxide.layers[point])):
+        alike.setdefault((_shell(site, point), oxide.layers[point]), []).append(point)
+    text = ", ".join(
+        f"{'both' if len(points) == count == 2 else _number(len(points))} {ion}{_place(site, points)}"
+        for points in alike.values()
+    )
     return f"{text}, {oxide.distances_A[state.polarons]:.1f} Å apart" if count == 2 else text
 
 
-def _place(site: Site, point: int, plural: bool) -> str:
-    """A cation's shell around the defect, and its layer."""
-    oxide, distance_A = site.oxide, site.distances_A[point]
-    if np.isinf(distance_A):
-        return _layer(oxide, point).strip()
-    others_A = np.sort(site.distances_A[site.numbers == oxide.cation.number])
-    shell = int((np.diff(others_A[others_A <= distance_A]) > SHELL_GAP_A).sum())
-    neighbour = f"{_ORDINALS[shell]} neighbours" if plural and shell < 3 else f"a {_ORDINALS[min(shell, 2)]} neighbour"
-    return (f"{neighbour} ({distance_A:.1f} Å)" if shell < 3 else f"{distance_A:.1f} Å away") + _layer(oxide, point)
+def _shell(site: Site, point: int) -> int:
+    """Of the cations around the defect, from 0."""
+    others_A = np.sort(site.distances_A[site.numbers == site.oxide.cation.number])
+    nearer_A = others_A[np.isfinite(others_A) & (others_A <= site.distances_A[point])]
+    return int((np.diff(nearer_A) > SHELL_GAP_A).sum())
+
+
+def _place(site: Site, points: list[int]) -> str:
+    """Of cations in one shell and layer."""
+    shell, layer = _shell(site, points[0]), _layer(site.oxide, points[0])
+    if not len(site.changed_A):
+        return layer
+    distances = listed(list(dict.fromkeys(f"{one:.1f}" for one in sorted(site.distances_A[points]))))
+    if shell >= NAMED_SHELLS:
+        return f" {distances} Å away{layer}"
+    neighbours = f"{_ORDINALS[shell]} neighbours" if len(points) > 1 else f"a {_ORDINALS[shell]} neighbour"
+    return f" {neighbours} ({distances} Å){layer}"
 
 
 def _layer(oxide: Oxide, point: int) -> str:

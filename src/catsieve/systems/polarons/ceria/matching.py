@@ -18,12 +18,13 @@ from catsieve.systems.polarons.matching import (
     lattice_points,
 )
 
+POINT_TOLERANCE_A = 1.35  # half of the distance between two oxygen places
 SIDEWAYS_A = 1.0
 
 
 def match_on(slab: Slab, structure: Structure, overlay: Overlay) -> SiteMatch:
     """Of a structure with the slab's atoms and at most one more."""
-    points, added = lattice_points(overlay), np.flatnonzero(np.isinf(overlay.away_A)).tolist()
+    points, added = lattice_points(overlay, POINT_TOLERANCE_A), np.flatnonzero(np.isinf(overlay.away_A)).tolist()
     found, taken = SiteMatch(slab, structure, overlay, points), np.isin(np.arange(len(slab.numbers)), points)
     if taken.sum() < slab.atoms or not np.delete(taken, slab.top).all():
         return replace(found, fault=OFF_LATTICE)

@@ -18,14 +18,16 @@ from catsieve.systems.polarons.matching import (
     SiteMatch,
     lattice_points,
 )
-from catsieve.systems.polarons.oxide import Site
+from catsieve.systems.polarons.oxide import O, Site
 
+# Oxygen moves by more than 1 Å to give a dopant such as Pt its own coordination.
+POINT_TOLERANCE_A = 1.7
 OFF_SITE_A = 1.5  # a new atom this far from its start has left its site
 
 
 def match_among(sites: Sequence[tuple[str, Site]], structure: Structure, overlay: Overlay) -> SiteMatch:
     """The nearest of some sites with their metals, which all have the structure's composition."""
-    oxide, points = sites[0][1].oxide, lattice_points(overlay)
+    oxide, points = sites[0][1].oxide, lattice_points(overlay, POINT_TOLERANCE_A)
     empty = np.setdiff1d(np.arange(len(oxide.crystal.numbers)), points)
     unplaced = SiteMatch(oxide, structure, overlay, points)
     counts = {len(site.removed) + len(site.replaced) for _, site in sites}
@@ -101,6 +103,6 @@ def _loose(found: SiteMatch) -> tuple[str, str] | None:
         return "dissociated", f"the bonds of {mode.adsorbate} changed"
     if ratios[mode.binds[0], found.metal_atom] > BOND:
         return "desorbed", f"{mode.adsorbate} has left the metal"
-    if ratios[:, lattice & (numbers == 8)].min() < BOND:
+    if ratios[:, lattice & (numbers == O)].min() < BOND:
         return "reacted", f"{mode.adsorbate} binds to an oxygen of the oxide"
     return None
