@@ -1,45 +1,50 @@
-"""How many relaxations the planner needs to find the 27 ground states of the synthetic lattice model.
+"""What a default campaign finds and spends on the 27 groups of the synthetic lattice model.
 
-    python scripts/benchmark_ceria.py [--scaled] [--to-the-end] [--seeds 30]
+    python scripts/benchmark_ceria.py [--scaled] [--seeds 8] [--first-seed 0] [--out FILE]
 
-The planner sees total energies and final states, as in a campaign. Every search job counts, second tries too,
-to the end of its batch. The truth comes from listing up to four polarons on the 18 upper Ce.
+The planner sees total energies and final states, as in a campaign, and runs four jobs at a time to its own end.
+Square-planar Co²⁺ has a doublet planted 1 eV below its quartet. The true ground states come from listing up to four
+polarons on the 18 upper Ce, and the true overlaps from relaxing every start.
 """
 
 import argparse
+import json
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ase.data import atomic_numbers
 
 from catsieve.campaign.search import SearchConfig
 from catsieve.records import Findings, Job, Outcome, Result, Seen
 from catsieve.search.planner import plan
+from catsieve.systems.polarons.analysis.windows import competitions
 from catsieve.systems.polarons.ceria.keys import known_state
 from catsieve.systems.polarons.ceria.system import Ceria
 from catsieve.systems.polarons.config import MAX_POLARONS, CeriaConfig
-from catsieve.systems.polarons.identify import verdict_on
 from catsieve.systems.polarons.model import Landscape, Model, ceria_100
 from catsieve.systems.polarons.model.calculator import OXIDE_ATOM_EV, element_eV
+from catsieve.systems.polarons.state import PolaronState
 
-BATCH = 8
+BATCH = 4
 TOLERANCE_EV = 0.05
 MOST = 600
 SETTINGS = {"engine": "ceria-model"}
 SYSTEM = Ceria(CeriaConfig(check_kpoints=False))
 SPACE = SYSTEM.space
-PLACEMENTS = [np.array(list(combinations(range(SPACE.slab.upper_ce), n)), dtype=int) for n in range(MAX_POLARONS + 1)]
+PLACEMENTS = [np.array(list(combinations(range(18), n)), dtype=int) for n in range(MAX_POLARONS + 1)]
 PLAIN = Model()
+PLANTED = Model(other_spins_eV={("Co", 4, 2, 1): -1.0})
 
 
 @cache
 def _lattice(metal: str, site: Any) -> Any:
-    return ceria_100(site.structure(atomic_numbers[metal]).to_atoms())
+    return ceria_100(PolaronState(metal, site, (), 0).structure().to_atoms())
 
 
 def landscape(metal: str, site: Any, model: Model = PLAIN) -> Landscape:
@@ -66,89 +71,100 @@ class Campaign:
 
     model: Model
     seed: int
-    labels: dict[str, Seen] = field(default_factory=dict)
-    references: dict[str, Seen] = field(default_factory=dict)
-    tried: dict[Job, Seen] = field(default_factory=dict)
-    lowest_eV: dict[str, float] = field(default_factory=dict)
+    system: Any = SYSTEM
+    stop: bool = True
+    findings: Any = field(default_factory=lambda: Findings({}, {}, {}))
 
-    def batches(self) -> Iterator[int]:
-        """Run to the planner's own end, giving the number of relaxations after each batch."""
-        relaxations, search = 0, SearchConfig.model_validate({"seed": self.seed})
-        while relaxations < MOST:
-            findings = Findings(dict(self.labels), dict(self.references), dict(self.tried))
-            jobs = [pick.job for pick in plan(SYSTEM, findings, [], BATCH, search).picks]
-            if not jobs:
-                return
-            # References are the same for any method of search, so they take no place in a batch.
-            if references := [job for job in jobs if job.role == "reference"]:
-                for job in references:
-                    self.tried[job] = self.references[job.key] = Seen(Result(job.key, "done", SETTINGS), None)
-                continue
-            for job in jobs:
-                self.relax(job)
-            relaxations += len(jobs)
-            yield relaxations
+    def run(self, batch: int = BATCH) -> "Campaign":
+        search = SearchConfig(seed=self.seed, stop=self.stop)
+        while len(self.findings.tried) < MOST and (picks := plan(self.system, self.findings, [], batch, search).picks):
+            for pick in picks:
+                self.calculate(pick.job)
+        return self
 
-    def relax(self, job: Job) -> None:
+    def calculate(self, job: Job) -> None:
+        findings = self.findings
+        if job.role == "reference":
+            findings.tried[job] = findings.references[job.key] = Seen(Result(job.key, "done", SETTINGS), None)
+            return
         end = known_state(end_of(job.key, self.model))
-        adsorption_eV = energy_eV(end.key, self.model)
-        total_eV = adsorption_eV + element_eV(end.metal) + OXIDE_ATOM_EV * 108
-        result = Result(job.key, "done", SETTINGS, key=job.key, energy_eV=total_eV, finished_at_s=len(self.tried))
-        group = SPACE.group(end.metal, end.site)
-        self.tried[job] = self.labels[end.key] = Seen(
-            result, Outcome(verdict_on(end, known_state(job.key)), end.key, group)
-        )
-        self.lowest_eV[group] = min(adsorption_eV, self.lowest_eV.get(group, np.inf))
+        total_eV = energy_eV(end.key, self.model) + element_eV(end.metal) + OXIDE_ATOM_EV * len(end.site.points)
+        result = Result(job.key, "done", SETTINGS, key=job.key, energy_eV=total_eV, finished_at_s=len(findings.tried))
+        outcome = Outcome("", end.key, SPACE.group(end.metal, end.site))
+        findings.tried[job] = findings.labels[end.key] = Seen(result, outcome)
+
+    def missed(self) -> list[str]:
+        """The groups whose best is not within the tolerance of their ground state."""
+        best = {group: known_state(keys[0]) for group, keys in self.findings.ranked().items()}
+        return [
+            group
+            for group in self.system.groups()
+            if group not in best
+            or energy_eV(best[group].key, self.model) > _ground_state_eV(best[group], self.model) + TOLERANCE_EV
+        ]
+
+    def overlap_probabilities(self) -> dict[str, float]:
+        rng = np.random.default_rng(self.seed)
+        found = competitions(self.system, self.findings, 600, rng)
+        return {group: one.overlap_probability for group, one in found.items()}
 
 
-def ground_states_eV(model: Model) -> dict[str, float]:
+def _ground_state_eV(of: PolaronState, model: Model) -> float:
+    energies = landscape(of.metal, of.site, model)
+    spins_eV = np.zeros(len(PLACEMENTS))
+    for (metal, ligands, n, _), above_eV in model.other_spins_eV.items():
+        if (metal, ligands) == (of.metal, len(of.site.ligands)):
+            spins_eV[n] = min(spins_eV[n], above_eV)
+    return min(energies.energies_eV(rows).min() + spin_eV for rows, spin_eV in zip(PLACEMENTS, spins_eV, strict=True))
+
+
+def overlapping(model: Model, further: Iterable[str] = ()) -> set[str]:
+    """The groups in which two oxidation states overlap, once every start and the `further` keys are relaxed."""
+    windows: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for key in {*(start.key for start in SYSTEM.candidates()), *further}:
+        end = known_state(end_of(key, model))
+        windows[SPACE.group(end.metal, end.site)][len(end.polarons)].append(energy_eV(end.key, model))
     return {
-        SPACE.group(metal, site): min(landscape(metal, site, model).energies_eV(rows).min() for rows in PLACEMENTS)
-        for metal in SPACE.metals
-        for site in SPACE.sites
+        group
+        for group, by_charge in windows.items()
+        if any(min(one) <= max(other) and min(other) <= max(one) for one, other in combinations(by_charge.values(), 2))
     }
 
 
-def missed(campaign: Campaign, truth_eV: dict[str, float]) -> int:
-    return sum(
-        campaign.lowest_eV.get(group, np.inf) > energy_eV + TOLERANCE_EV for group, energy_eV in truth_eV.items()
-    )
-
-
-def out_of_reach(model: Model, truth_eV: dict[str, float]) -> int:
-    """The ground states that relaxing all the published starts does not find."""
-    campaign = Campaign(model, 0)
-    for candidate in SYSTEM.candidates():
-        campaign.relax(Job(candidate.key))
-    return missed(campaign, truth_eV)
+def measure(seed: int, scaled: bool) -> dict[str, Any]:
+    model = PLANTED.scaled(np.random.default_rng(seed)) if scaled else PLANTED
+    campaign = Campaign(model, seed).run()
+    jobs, truth, chances = list(campaign.findings.tried), overlapping(model), campaign.overlap_probabilities()
+    claimed = {group for group, chance in chances.items() if chance >= 0.5}
+    # The search leaves the starts, and so may show an overlap that they do not.
+    wider = overlapping(model, [*campaign.findings.labels, *(state.key for state, _ in SPACE.starts(every_spin=True))])
+    return {
+        "seed": seed,
+        "scaled": scaled,
+        "jobs": len(jobs),
+        "retries": sum(bool(job.variant) for job in jobs),
+        "neutral_of_first_30": sum("_none_" in job.key for job in jobs[:30]),
+        "missed": campaign.missed(),
+        "overlaps": len(truth),
+        "overlaps_missed": sorted(truth - claimed),
+        "overlaps_wrongly_claimed": sorted(claimed - wider),
+        "overlap_brier_score": round(np.mean([(p - (group in wider)) ** 2 for group, p in chances.items()]), 3),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--scaled", action="store_true", help="scale each coefficient by 0.7-1.3, anew for each seed")
-    parser.add_argument("--to-the-end", action="store_true", help="go on until the planner stops by itself")
+    parser.add_argument("--out", type=Path, help="a file to add each seed's line to")
     options = parser.parse_args()
-    figures: dict[str, list[float]] = {}
     for seed in range(options.first_seed, options.first_seed + options.seeds):
-        model = Model().scaled(np.random.default_rng(seed)) if options.scaled else Model()
-        truth_eV, campaign, found, spent = ground_states_eV(model), Campaign(model, seed), np.inf, 0
-        for spent in campaign.batches():
-            if not missed(campaign, truth_eV):
-                found = min(found, spent)
-                if not options.to_the_end:
-                    break
-        row = {"relaxations until all 27 are found": found, "ground states missed": missed(campaign, truth_eV)}
-        if options.to_the_end:
-            row |= {"relaxations until it stops": spent, "references": len(campaign.references)}
-        if options.scaled or not figures:
-            row["ground states out of the starts' reach"] = out_of_reach(model, truth_eV)
-        for name, value in row.items():
-            figures.setdefault(name, []).append(value)
-    print(f"Synthetic lattice model, not DFT; {options.seeds} seeds; {time.process_time():.0f} CPU seconds")
-    for name, values in figures.items():
-        print(f"{name}: median {np.median(values):g}; all: {' '.join(f'{value:g}' for value in sorted(values))}")
+        print(line := json.dumps(measure(seed, options.scaled)), flush=True)
+        if options.out:
+            with options.out.open("a") as file:
+                print(line, file=file)
+    print(f"Synthetic lattice model, not DFT; {time.process_time():.0f} CPU seconds")
 
 
 if __name__ == "__main__":

@@ -108,12 +108,19 @@ class _Search:
 
         in_flight = Counter(flying.values())
         busy = np.array([in_flight[name] for name in self.groups], dtype=int)
-        self.room = np.bincount(group[~self.unknowns.pending & ~self.unknowns.failed], minlength=len(self.groups))
-        if search.stop and self.complete:
-            self.room[self.acquisition.reachable >= search.confidence] = 0
+        free = ~self.unknowns.pending & ~self.unknowns.failed
+        self.room = np.bincount(group[free], minlength=len(self.groups))
+        # Extras have no end, so even without `stop` they wait for a doubt. The other candidates then fill the batch.
+        self.confidence = search.confidence if self.complete and (search.stop or pool.extras) else None
+        self.fillers = np.empty(0, dtype=int)
+        if self.confidence:
+            self.room[self.acquisition.reachable >= self.confidence] = 0
+            if not search.stop:
+                self.fillers = np.flatnonzero(free & ~np.isin(self.keys, list(pool.extras)))
         elif search.stop:
             self.room = np.clip(search.patience - self._fruitless() - busy, 0, self.room)
         self.ended = (self.room == 0) & (busy == 0)
+        self.ended[group[self.fillers]] = False
 
     @cached_property
     def costs(self) -> Costs:
@@ -123,14 +130,16 @@ class _Search:
     def choose(self, n: int) -> list[Choice]:
         if n <= 0:
             return []
-        confidence = self.search.confidence if self.search.stop and self.complete else None
         room = self.room
         if not self.complete:
             # Groups whose sample the System has refined on the surrogate go before those that it drew blindly.
             refined = self.unknowns.group[[key in self._scored for key in self.keys]]
             focused = room * np.isin(np.arange(len(room)), refined)
             room = focused if focused.sum() >= n else room
-        return self.acquisition.choose(n, room, confidence, self.costs.relative)
+        chosen = self.acquisition.choose(n, room, self.confidence, self.costs.relative)
+        left = np.setdiff1d(self.fillers, [choice.index for choice in chosen])
+        above_best_eV = self.unknowns.mean[left] - np.nan_to_num(self.best_eV[self.unknowns.group[left]], posinf=0)
+        return chosen + [Choice(int(index), 0.0, 0.0) for index in left[np.argsort(above_best_eV)[: n - len(chosen)]]]
 
     def why_finished(self) -> str:
         search = self.search
@@ -140,7 +149,8 @@ class _Search:
                 "a candidate left. The space is too large to list, so lower structures may exist."
             )
         if not search.stop:
-            return "Every candidate that the search can reach has been tried."
+            beyond = "of the space has been tried, and nothing beyond it is likely to lie lower"
+            return f"Every candidate {beyond if self.confidence else 'that the search can reach has been tried'}."
         sure = f"within {search.tolerance_eV:g} eV of its minimum with a probability of at least {search.confidence:g}"
         if unsure := int((self.acquisition.probability < search.confidence).sum()):
             return (

@@ -1,12 +1,15 @@
-"""`states` and `md`: the analysis of single atoms on ceria."""
+"""`states` and `md`: the analysis of polarons."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from catsieve.cli.output import AsJson, Folder, MethodName, note, number, print_json, print_table, progress, say
 from catsieve.errors import InputError
+
+if TYPE_CHECKING:
+    from catsieve.systems.polarons.analysis.states import OxidationStates
 
 app = typer.Typer()
 
@@ -19,7 +22,7 @@ def states(
     method: MethodName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Adsorption energies and oxidation states of a ceria campaign."""
+    """Adsorption or formation energies of a polaron campaign, and its oxidation states."""
     from catsieve.campaign.ledger import open_ledger
     from catsieve.systems.polarons.analysis import states as analysis
 
@@ -34,49 +37,8 @@ def states(
     if not found.groups:
         say("No state has been calculated yet. Start with: catsieve run")
     else:
-        print_table(
-            [
-                "Group",
-                "Lowest state",
-                "Ox.",
-                "E_ads, eV",
-                "Lower by (RMS)",
-                "at 3x3x1",
-                "Next ox., eV",
-                "Overlap",
-                "Missing",
-                "P(minimum)",
-                "Search",
-            ],
-            (
-                (
-                    group.group,
-                    group.states[0].key,
-                    group.states[0].oxidation_state,
-                    *map(number, (group.states[0].adsorption_eV, group.search_sigma_eV)),
-                    *map(number, (group.dense_adsorption_eV, group.gap_eV)),
-                    ", ".join(map(str, group.overlaps)),
-                    " ".join(group.missing),
-                    number(group.probability, 2),
-                    group.state,
-                )
-                for group in found.groups
-            ),
-        )
-        print_table(
-            ["Group", "Ox.", "States", "From, eV", "To, eV", f"Population, {temperature:g} K"],
-            (
-                (
-                    group.group,
-                    one.oxidation_state,
-                    one.states,
-                    *map(number, (one.lowest_eV, one.highest_eV, one.population)),
-                )
-                for group in found.groups
-                for one in group.windows
-            ),
-            "Above each group's best, over the calculated states only",
-        )
+        _print_groups(found)
+        _print_windows(found)
     for site, cost_eV in found.reconstructions_eV.items():
         say(f"Bare {site} reconstruction: {'not known' if cost_eV is None else f'{cost_eV:.3f} eV'}")
     for reference in found.references:
@@ -85,6 +47,52 @@ def states(
         say(f"Bulk CeO2: a = {found.lattice_A:.3f} Å")
     for warning in found.warnings:
         say(warning)
+
+
+def _print_groups(found: "OxidationStates") -> None:
+    """A column that no group has anything for is left out."""
+    rows = [
+        {
+            "Group": group.group,
+            "Lowest state": group.states[0].key,
+            "Ox.": str(group.states[0].oxidation_state) if group.metal else "",
+            f"{found.energy_name}, eV": number(group.states[0].adsorption_eV),
+            "Lower by (RMS)": number(group.search_sigma_eV),
+            f"at {found.dense_kpoints}": number(group.dense_adsorption_eV),
+            "Next ox., eV": _estimate(group.gap_eV, group.gap_sigma_eV),
+            "Overlap": group.overlap,
+            "Missing": " ".join(group.missing),
+            "P(minimum)": number(group.probability, 2),
+            "Search": group.state or "not searched",
+        }
+        for group in found.groups
+    ]
+    columns = [column for column in rows[0] if any(row[column] for row in rows)]
+    print_table(columns, ([row[column] for column in columns] for row in rows))
+
+
+def _print_windows(found: "OxidationStates") -> None:
+    print_table(
+        ["Group", "Ox.", "Calculated", "From, eV", "To, eV", "P(survives)", f"Population, {found.temperature_K:g} K"],
+        (
+            (
+                group.group,
+                one.oxidation_state if group.metal else "",
+                one.states,
+                _estimate(one.lowest_eV, one.lowest_sigma_eV) or "relaxes away",
+                _estimate(one.highest_eV, one.highest_sigma_eV),
+                number(one.probability, 2),
+                number(one.population),
+            )
+            for group in found.groups
+            for one in group.windows
+        ),
+        "Above each group's best; with ±, from the surrogate",
+    )
+
+
+def _estimate(value_eV: float | None, sigma_eV: float | None) -> str:
+    return number(value_eV) if value_eV is None or sigma_eV is None else f"{value_eV:.2f} ± {max(sigma_eV, 0.01):.2f}"
 
 
 @app.command()
