@@ -86,6 +86,13 @@ def test_other_peoples_workflows_are_left_alone(site):
     assert [list(site.db[name].find()) for name in ("workflows", "fireworks", "launches")] == before
 
 
+def test_a_database_that_holds_other_data_is_not_reset(site):
+    site.db.launches.insert_one({"rocket": "theirs"})
+    with pytest.raises(CatsieveError, match="no whole LaunchPad"):
+        site.once()
+    assert (site.db.launches.count_documents({}), site.flight) == (1, [])
+
+
 @pytest.mark.parametrize("state", ["RESERVED", "RUNNING", "FIZZLED", "DEFUSED"])
 def test_a_firework_stranded_in_a_locked_workflow_is_replaced(site, state):
     site.configure(submit=False, jobs=1)

@@ -146,7 +146,7 @@ def test_a_job_that_slurm_ends_goes_on_from_its_last_step_and_pays_for_the_time_
     monkeypatch.setenv("MOCK_VASP_STEPS", "9")
     monkeypatch.setenv("MOCK_VASP_FAULTS", '[{"do": "hang", "after": 3}]')
     site.once()
-    first = cancelled, requeued, timed_out, _ = slurm.jobs
+    first = cancelled, requeued, timed_out, preempted = slurm.jobs
     for queued in first[:3]:
         slurm.start(queued)
     slurm.hold(False)
@@ -154,7 +154,7 @@ def test_a_job_that_slurm_ends_goes_on_from_its_last_step_and_pays_for_the_time_
         slurm.until(lambda: oszicar.exists() and oszicar.read_text().count(" F=") == 3)  # noqa: B023
     slurm.run("scontrol", "update", f"JobId={timed_out.id}", "EndTime=now+1")
     slurm.preempt(cores=61)
-    slurm.until(lambda: job.read_state(first[3].folder).ended_at_s or job.read_state(first[3].folder).halted_at_s)
+    slurm.until(lambda: preempted.id not in [queued.id for queued in slurm.live])
     slurm.hold()
     slurm.cancel(cancelled)
     slurm.run("scontrol", "requeue", requeued.id)

@@ -145,8 +145,7 @@ class Pad:
         firework = Firework(tasks(folder), spec, f"{self.workflow_name} {attempt.job.key}")
         with explained(self.path):
             if self._pad.fw_id_assigner.find_one() is None:
-                # A new or emptied database. With this limit, FireWorks refuses one that holds anybody's workflow.
-                self._pad.reset("", require_password=False, max_reset_wo_password=0)
+                self._start_database()
             (fw_id,) = self._pad.add_wf(Workflow([firework], name=self.workflow_name, metadata=tag)).values()
         return int(fw_id)
 
@@ -191,3 +190,10 @@ class Pad:
     def close(self) -> None:
         with suppress(PyMongoError):
             self._pad.connection.close()
+
+    def _start_database(self) -> None:
+        """Make a new or emptied database usable. FireWorks' only way to do so deletes whatever it holds."""
+        pad = self._pad
+        if any(one.find_one() for one in (pad.workflows, pad.fireworks, pad.launches, pad.offline_runs)):
+            raise PadError(f"The database of {self.path} holds data, but is no whole LaunchPad. Name another one.")
+        pad.reset("", require_password=False, max_reset_wo_password=0)

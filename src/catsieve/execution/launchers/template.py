@@ -67,8 +67,8 @@ class Template:
             )
         keys = request(cores, walltime_hours, self.layout)
         # PBS starts a job with a clean environment unless it is told otherwise. `env` gives the line `#PBS -V`.
-        passes_some = re.search(r"^#PBS\s(?:.*\s)?-v\s", self.example, re.MULTILINE)
-        return keys | {"env": None if passes_some else ""} if self.kind == "PBS" else keys
+        chosen = re.search(r"^#PBS\s(?:.*\s)?-[vV]\b", self.example, re.MULTILINE)
+        return keys | {"env": ""} if self.kind == "PBS" and not chosen else keys
 
     def script(self, keys: Mapping[str, Any], folder: str, command: str, keep_path: bool = False) -> str:
         """The job script.
@@ -79,11 +79,12 @@ class Template:
             command: What the job runs.
             keep_path: Puts back what the job's login shell drops from this process's PATH, as Debian's does.
         """
-        if re.match(r"#!.*csh", self.example):
-            return self._filled(keys, folder, command)
+        text = self._filled(keys, folder, command)
+        if re.match(r"#!.*csh", text):
+            return text
         # Without the trap the shell ends at SIGTERM, and the queue kills the job before it has noted its end.
         opening = ["trap : TERM"]
-        if keys.get("env") == "" and not re.search(r"^#PBS\s(?:.*\s)?-V", self._filled(keys, "", ""), re.MULTILINE):
+        if "env" in keys and "#PBS -V" not in text:  # the user's template has no place for it
             opening.insert(0, "#PBS -V")
         if (threads := self.layout.threads) > 1:  # srun of SLURM 22.05 to 23.02 does not inherit --cpus-per-task
             opening.append(f"export OMP_NUM_THREADS={threads} SRUN_CPUS_PER_TASK={threads}")
@@ -92,7 +93,7 @@ class Template:
             opening.append(f'for bin in {folders}; do case ":$PATH:" in *":$bin:"*) ;; *) PATH=$bin:$PATH;; esac; done')
         # Before the first command, where the directives end.
         lines = "\n".join(opening) + "\n"
-        return re.sub(r"^(?=[ \t]*[^#\s])", lambda _: lines, self._filled(keys, folder, command), count=1, flags=re.M)
+        return re.sub(r"^(?=[ \t]*[^#\s])", lambda _: lines, text, count=1, flags=re.MULTILINE)
 
     def _filled(self, keys: Mapping[str, Any], folder: str, command: str) -> str:
         """Shell text is put in last, as the adapter quotes nothing and drops every line that holds two dollar signs."""
