@@ -1,6 +1,7 @@
 """VASP as it is built and started at computing centres: its signals, its stops, its errors and its ranks."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from mock_vasp import COMMAND, recipes
 
 from catsieve.engines.vasp.messages import last_words
 from catsieve.engines.vasp.parallel import parallel_tags, ranks_of
+from catsieve.engines.vasp.supervise import Clock
 from catsieve.errors import CalculationError, ProgramKilled
 from catsieve.parse import parse_run
 
@@ -27,6 +29,13 @@ def test_a_polaron_that_has_hopped_restarts_where_it_is(bench, fault):
         result = bench.run(recipes.polaron(), go_on=True)
     assert (result.status, len(bench.starts), bench.starts[-1]["wavecar"]) == ("done", 4, False)
     assert result.moments_muB[[2, 3]].tolist() == [0, 0.97]
+
+
+def test_a_wavefunction_that_is_made_again_has_the_polaron_where_it_had_hopped_to(bench):
+    hop = {"do": "warn", "moments": ON_THIRD_CE, "when": {"NUPDOWN": 2}, "times": 1}
+    bench.mock(hop, {"do": "replay", "text": EDDRMM, "when": RELEASE, "times": 1})
+    result = bench.run(recipes.polaron())
+    assert (result.corrections[-1]["handler"], result.moments_muB[[2, 3]].tolist()) == ("reseed", [0, 0.97])
 
 
 def test_site_moments_are_printed_for_that_whatever_the_user_asks(bench):
@@ -56,8 +65,6 @@ def test_the_exit_code_of_a_kill_under_mpich_starts_the_run_again(bench):
 
 
 def test_where_labort_is_compiled_out_the_step_that_runs_is_still_the_last(bench, monkeypatch):
-    from catsieve.engines.vasp.supervise import Clock
-
     # Always past the moment for LABORT, and never at the one for ending VASP.
     monkeypatch.setattr(Clock, "left_s", property(lambda clock: clock.margin_s / 4))
     bench.mock(build="no-labort", step_seconds=0.5, steps=60)
@@ -67,8 +74,6 @@ def test_where_labort_is_compiled_out_the_step_that_runs_is_still_the_last(bench
 
 
 def test_a_wall_time_that_was_shortened_is_no_failure(bench):
-    from dataclasses import replace
-
     bench.mock(step_seconds=60)
     attempt = replace(bench.claim(recipes.cluster("static"), seconds=1), shortened=True)
     bench.engine.run(bench.folder, attempt)

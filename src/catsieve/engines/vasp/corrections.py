@@ -35,9 +35,7 @@ def corrected(
         ending = replace(ending, handler="restart", errors=["VASP was killed, by the queue or for want of memory"])
     elif not ending.handler and printed(folder, "M_divide: can not subdivide"):
         unset = {"dict": "INCAR", "action": {"_unset": parallel.TAGS}}
-        ending = replace(
-            ending, handler="restart", errors=["VASP has other ranks than the job states"], actions=[unset]
-        )
+        ending = replace(ending, handler="restart", errors=["VASP has other ranks than the job"], actions=[unset])
     elif not ending.handler:
         raise CalculationError(f"VASP ended with exit code {ending.returncode}{last_words(folder)}")
     elif not (ending.actions or resorts) or any(action.get("dict") == "POSCAR" for action in ending.actions):

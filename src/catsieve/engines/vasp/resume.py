@@ -77,9 +77,9 @@ def lost_seed(progress: Checkpoint, recipe: Recipe, run: VaspRun) -> bool:
 
 def _needed(progress: Checkpoint, recipe: Recipe) -> tuple[str, ...]:
     """The files without which this run would not be its stage. Ions under way have moved on from any seed."""
-    return (
-        () if progress.under_way or progress.contcar or not progress.stage else carried(recipe.stages[progress.stage])
-    )
+    if progress.under_way or progress.contcar or not progress.stage:
+        return ()
+    return carried(recipe.stages[progress.stage])
 
 
 def restoring(progress: Checkpoint, recipe: Recipe, plan: VaspPlan, run: VaspRun) -> Checkpoint | None:
@@ -116,7 +116,9 @@ def reached(folder: Path, progress: Checkpoint, recipe: Recipe, plan: VaspPlan, 
         return progress
     order = atom_order(plan.potentials)
     progress = replace(progress, bands=run.tags.get("NBANDS"), keep=progress.keep if run.finished else ())
-    if run.site_moments is not None and run.site_moments.shape == order.shape:
+    # Electrons that have not converged are no better a start than the seed that they began with.
+    trusted = run.electronic_converged or not _needed(progress, recipe)
+    if trusted and run.site_moments is not None and run.site_moments.shape == order.shape:
         progress = replace(progress, moments_muB=run.site_moments[np.argsort(order)])
     # Finite differences cannot be taken up again, and their CONTCAR is a displaced structure.
     if stage.task in ("static", "vibrations"):
@@ -209,7 +211,7 @@ def _md_start(folder: Path, structure: Structure, order: np.ndarray, title: str)
 
 
 def reseeded(folder: Path, progress: Checkpoint, recipe: Recipe) -> Checkpoint:
-    """If a file that the stage carries is gone, the stage that made it, from the geometry reached."""
+    """If a file that the stage carries is gone, the stage that made it, from the geometry and moments reached."""
     lost = [name for name in _needed(progress, recipe) if name not in progress.keep or not has_content(folder / name)]
     if not lost:
         return progress
@@ -219,4 +221,6 @@ def reseeded(folder: Path, progress: Checkpoint, recipe: Recipe) -> Checkpoint:
         )
     maker = max(index for index in range(progress.stage) if not (index and carried(recipe.stages[index])))
     progress = progress.corrected(RESEED, [f"{lost[0]} lost"], actions=[f"go back to {progress.labels[maker]}"])
-    return enter(progress, recipe, maker, displace=False)
+    again, stage = enter(progress, recipe, maker, displace=False), recipe.stages[maker]
+    # Its own starting moments would take a polaron that has hopped in it back to its old atom.
+    return again if stage.holds_electron or stage.potentials else replace(again, moments_muB=progress.moments_muB)
