@@ -5,8 +5,9 @@ import pytest
 from ase.build import add_adsorbate, bulk, fcc111
 from ase.cluster import Icosahedron
 
-from catsieve.records import Structure
+from catsieve.records import Job, Structure
 from catsieve.report.structures import coloured, model
+from catsieve.systems.alloys.config import ClustersConfig
 from catsieve.systems.polarons.config import CeriaConfig
 from catsieve.systems.polarons.figures import highlights
 from catsieve.systems.registry import build_system
@@ -43,6 +44,12 @@ def test_a_cluster_has_its_adsorbate_on_top_and_is_not_mirrored():
     assert shown["positions_A"][:-1, 2].max() == 0 and shown["positions_A"][-1, 2] > 1
     volumes = [np.linalg.det(points[[1, 3, 7]] - points[0]) for points in (cluster.positions, shown["positions_A"])]
     assert abs(volumes[0]) > 1 and volumes[1] == pytest.approx(volumes[0], rel=0.03)
+
+
+def test_a_bridging_molecule_stands_upright_and_faces_the_viewer():
+    system = build_system(ClustersConfig(compositions=["Cu10Ni3"], modes=["HCOO-bridge"]))
+    positions_A = model("", "", system.recipe(Job(system.examples()[0])).structure)["positions_A"]
+    assert positions_A[13:, 2].min() > 1.5 and positions_A[13:, 1] == pytest.approx(0, abs=0.1)
 
 
 def test_a_solid_repeats_in_three_directions_around_its_dopant():

@@ -143,15 +143,15 @@ def _centred(structure: Structure, site_A: np.ndarray, repeats: np.ndarray, mark
 
 def _upright(structure: Structure, repeats: np.ndarray, adsorbed: np.ndarray) -> np.ndarray:
     """The rotation that puts the site on top, and along x a slab's first vector or a cluster's adsorbate."""
-    outward_A = -structure.positions_A.mean(axis=0)
+    centre_A = np.delete(structure.positions_A, adsorbed, axis=0).mean(axis=0)
     if repeats.sum() >= 2:
         along, second = structure.cell_A[repeats][:2]
         up = np.cross(along, second)
         # A slab's top lies away from its fixed atoms, or else on the side of the site.
         below_A = structure.positions_A[structure.fixed] if structure.fixed.any() else structure.positions_A
         up *= np.sign(-up @ below_A.mean(axis=0)) or 1
-    elif len(adsorbed) and np.linalg.norm(outward_A) > 1:
-        up = outward_A
+    elif len(adsorbed) and np.linalg.norm(centre_A) > 0.3:
+        up = -centre_A
         plane = np.linalg.svd(up[None])[2][1:]
         along = np.linalg.svd(structure.positions_A[adsorbed] @ plane.T)[2][0] @ plane
     else:
