@@ -90,26 +90,23 @@ def run_here(folder, rounds=20):
 
 
 @pytest.fixture(scope="session")
-def chromium(need):
-    """chromium(*switches) starts the browser."""
+def browsers(need):
+    """With WebGL and without. Drawing in 3D with no graphics card is slow, so few tests ask for it."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     need(program, "chromium on PATH")
+    switches = {True: [], False: ["--disable-gpu", "--disable-software-rasterizer", "--disable-3d-apis"]}
     with sync_playwright() as playwright:
-        yield lambda *switches: playwright.chromium.launch(executable_path=program, args=switches)
-
-
-@pytest.fixture(scope="session")
-def browser(chromium):
-    return chromium()
+        yield {webgl: playwright.chromium.launch(executable_path=program, args=own) for webgl, own in switches.items()}
 
 
 @pytest.fixture
-def show(browser):
+def show(browsers):
     """Opens a file with no network, and fails the test if the page asks for anything or has an error."""
     pages, faults = [], []
 
-    def open_page(path, width=1280, browser=browser, **device):
-        pages.append(page := browser.new_page(offline=True, viewport={"width": width, "height": 800}, **device))
+    def open_page(path, width=1280, webgl=False, **device):
+        page = browsers[webgl].new_page(offline=True, viewport={"width": width, "height": 800}, **device)
+        pages.append(page)
         page.on("pageerror", faults.append)
         page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
         page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))

@@ -60,6 +60,7 @@ def test_each_figure_of_an_oxide_is_fit_to_print_and_has_the_answers_energy(ruti
     for plot in plots.values():
         check_fit_to_print(plot, monkeypatch)
     vacancy, doped = catsieve.status(rutile).groups
+    assert min(plots["formation"].data["formation_eV"]) == pytest.approx(doped.adsorption_eV)
     assert min(plots["placements-vacancy"].data["energy_eV"]) == pytest.approx(vacancy.adsorption_eV)
     assert plots["ground-states"].data["key"] == [vacancy.key, doped.key]
 

@@ -93,7 +93,7 @@ def test_names_stay_text(show, report, nasty):
 
 
 def test_the_viewer_numbers_the_atoms_that_it_draws_and_follows_keys_and_mouse(show, finished, surfaces):
-    page = show(finished)
+    page = show(finished, width=720, webgl=True)
     page.get_by_label("Structure").select_option(label="Cu₁Pt₃ O")
     page.get_by_label("Structure").focus()
     page.keyboard.press("Tab")
@@ -128,7 +128,7 @@ def test_the_viewer_numbers_the_atoms_that_it_draws_and_follows_keys_and_mouse(s
 
 
 def test_an_oxide_shows_its_vacancy_in_the_centre_and_reduced_cations_in_one_colour(show, rutile):
-    page = show(catsieve.write_report(rutile))
+    page = show(catsieve.write_report(rutile), width=720, webgl=True)
     answer = page.locator(".grid").first
     assert all(column(answer, "Formation energy, eV")) and "O vacancy" in column(answer, "Best structure")[0]
     assert page.locator(".viewer .legend").inner_text() == "Ti³⁺TiOvacancy"
@@ -158,7 +158,7 @@ def test_after_back_and_forward_the_caption_and_the_rows_are_those_chosen(show, 
 
 
 def test_a_phone_shows_the_answer_and_readable_figures_and_a_pinch_zooms(show, finished):
-    page = show(finished, **PHONE)
+    page = show(finished, webgl=True, **PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     answer = page.locator(".grid").first
     rights = answer.locator("td").evaluate_all("cells => cells.map(cell => cell.getBoundingClientRect().right)")
@@ -174,8 +174,8 @@ def test_a_phone_shows_the_answer_and_readable_figures_and_a_pinch_zooms(show, f
     assert spread(page) > 1.2 * before and page.evaluate("visualViewport.scale") == 1
 
 
-def test_without_webgl_the_page_says_so_and_still_describes_each_structure(show, chromium, finished):
-    page = show(finished, browser=chromium("--disable-gpu", "--disable-software-rasterizer", "--disable-3d-apis"))
+def test_without_webgl_the_page_says_so_and_still_describes_each_structure(show, finished):
+    page = show(finished)
     page.get_by_label("Structure").focus()
     expect(page.get_by_text("needs WebGL")).to_be_visible()
     page.get_by_label("Structure").select_option(label="Cu₁Pt₃ O")

@@ -1,8 +1,8 @@
 """What a report says of polarons: the energies of oxidation states, where the electrons sit, and MD."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from operator import attrgetter
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,18 +11,17 @@ from catsieve.campaign.ledger import Ledger
 from catsieve.commands.adsorption import adsorptions
 from catsieve.errors import InputError
 from catsieve.records import Structure
-from catsieve.report.blocks import Block, Grid, PageSection, Plot, Text, columns_of
+from catsieve.report.blocks import Block, Grid, PageSection, Plot, Text
 from catsieve.report.structures import Highlights
-from catsieve.report.style import COLUMN_IN, GREY, PAGE_IN, REDUCED, legend, series
+from catsieve.report.style import PAGE_IN, REDUCED
+from catsieve.systems.polarons.analysis import state_figures
 from catsieve.systems.polarons.analysis.md import LASTING_FS, ChargeDynamics, analyse_md
 from catsieve.systems.polarons.analysis.placement_figures import against_distance, top_views
 from catsieve.systems.polarons.analysis.states import Group, OxidationStates, states
-from catsieve.systems.polarons.ceria.system import Ceria
 from catsieve.systems.polarons.system import Polarons
 
 _MOST_VIEWS = 90
 _MOST_DISTANCE_PLOTS = 12
-_MOST_PANELS = 5
 
 
 def sections(ledger: Ledger) -> list[PageSection]:
@@ -32,13 +31,12 @@ def sections(ledger: Ledger) -> list[PageSection]:
     drawn = [group for group in system.groups() if group in ranked] or list(ranked)
     if not drawn:
         return []
+    found = states(ledger)
     return [
-        *(
-            [PageSection("Oxidation states", _oxidation_states(states(ledger), drawn))]
-            if isinstance(system, Ceria)
-            else []
-        ),
+        PageSection("To check", [Text(warning, warning=True) for warning in found.warnings]),
+        PageSection("Oxidation states", _oxidation_states(found, drawn)),
         PageSection(f"Where the {system.space.oxide.cation.reduced_ion} sit", _placements(ledger, system, drawn)),
+        PageSection("References", _references(found)),
         *_trajectories(ledger),
     ]
 
@@ -96,7 +94,9 @@ def _placements(ledger: Ledger, system: Polarons, groups: Sequence[str]) -> list
     blocks: list[Block] = [*top_views({group: known(key) for group, key in best.items()}, results)]
     # Where the number of electrons varies, that says more than their distance does.
     placed = [group for group in groups if len({len(known(key).polarons) for key in ranked[group]}) == 1]
-    for group in [group for group in placed if len(ranked[group]) > 1][:_MOST_DISTANCE_PLOTS]:
+    # A metal's few states are already among its oxidation states.
+    placed = [group for group in placed if len(ranked[group]) > (4 if known(ranked[group][0]).metal else 1)]
+    for group in placed[:_MOST_DISTANCE_PLOTS]:
         keys, label = ranked[group], "Energy above the best (eV)"
         zero_eV = findings.energy_eV(keys[0])
         if (found := energies.of(keys[0])) and found.energy_eV is not None:
@@ -109,92 +109,67 @@ def _placements(ledger: Ledger, system: Polarons, groups: Sequence[str]) -> list
 
 
 def _oxidation_states(found: OxidationStates, drawn: Sequence[str]) -> list[Block]:
-    best = Grid(
-        [
-            "Group",
-            "Search",
-            "Oxidation state",
-            "Adsorption, eV",
-            "May be lower by, eV",
-            "At 3×3×1, eV",
-            "Next oxidation state, eV higher",
-            "Overlap",
-        ],
-        [
-            (
-                group.group,
-                str(group.state or "not searched"),
-                group.states[0].oxidation_state,
-                group.states[0].adsorption_eV,
-                group.search_sigma_eV,
-                group.dense_adsorption_eV,
-                group.gap_eV,
-                ", ".join(map(str, group.overlaps)),
-            )
-            for group in found.groups
-        ],
-        "The lowest state of each metal and site. Overlapping oxidation states point to dynamic charge transfer. "
-        "Where the search is unfinished, the root mean square of what it may yet gain is given.",
+    groups = [group for group in found.groups if group.metal]
+    if not groups:
+        return []
+    charged = [group for group in groups if group.group in drawn]
+    plots = [plot for quantity in ("adsorption", "formation") for plot in state_figures.energies(charged, quantity)]
+    return [*plots, *state_figures.windows(charged), _lowest_states(found, groups), _windows(found, groups)]
+
+
+def _lowest_states(found: OxidationStates, groups: Sequence[Group]) -> Grid:
+    quantity = " or ".join(sorted({group.quantity for group in groups})).capitalize()
+    dense = {f"At {found.dense_kpoints}, eV": [group.dense_adsorption_eV for group in groups]}
+    columns: dict[str, Sequence[object]] = {
+        "Group": [group.group for group in groups],
+        "Search": [str(group.state or "not searched") for group in groups],
+        "Oxidation state": [group.states[0].oxidation_state for group in groups],
+        f"{quantity} energy, eV": [group.states[0].adsorption_eV for group in groups],
+        "May be lower by, eV": [group.search_sigma_eV for group in groups],
+        **(dense if found.dense_kpoints else {}),
+        "Next oxidation state, eV higher": [group.gap_eV for group in groups],
+        "± if predicted": [group.gap_sigma_eV for group in groups],
+        "Overlap": [group.overlap for group in groups],
+    }
+    caption = (
+        "The lowest state of each group. Overlapping oxidation states point to dynamic charge transfer. "
+        "Where the search is unfinished, the root mean square of what it may yet gain is given."
     )
-    windows = Grid(
-        ["Group", "Oxidation state", "States", "From, eV", "To, eV", f"Population at {found.temperature_K:g} K"],
-        [(group.group, *asdict(window).values()) for group in found.groups for window in group.windows],
-        "Energies are above the group's best. The search calculates few high states, so true windows are wider.",
+    return Grid(list(columns), list(zip(*columns.values(), strict=True)), caption)
+
+
+def _windows(found: OxidationStates, groups: Sequence[Group]) -> Grid:
+    fields = {
+        "Oxidation state": "oxidation_state",
+        "Calculated": "states",
+        "From, eV": "lowest_eV",
+        "± from": "lowest_sigma_eV",
+        "To, eV": "highest_eV",
+        "± to": "highest_sigma_eV",
+        "P(survives)": "probability",
+        f"Population at {found.temperature_K:g} K": "population",
+    }
+    rows = [(group.group, *attrgetter(*fields.values())(window)) for group in groups for window in group.windows]
+    caption = (
+        "Above each group's best. An edge with an error is the surrogate's, and an empty window is not expected to "
+        "survive a relaxation."
     )
-    blocks: list[Block] = [Text(warning, warning=True) for warning in found.warnings]
-    blocks += [*_energies([group for group in found.groups if group.group in drawn]), best, windows]
-    if costs := [f"{site} costs {cost:.2f} eV" for site, cost in found.reconstructions_eV.items() if cost is not None]:
-        blocks.append(Text(f"Without the metal, {', '.join(costs)} more than the unreconstructed surface."))
+    return Grid(["Group", *fields], rows, caption)
+
+
+def _references(found: OxidationStates) -> list[Block]:
+    blocks: list[Block] = []
     if found.references:
         table = [
             (one.key, one.energy_eV, "imported" if one.imported else "the campaign's own", one.source, one.result)
             for one in found.references
         ]
-        blocks.append(Grid(["Reference", "Energy, eV", "Origin", "Source", "Result"], table, "A bulk's is per atom."))
+        blocks.append(Grid(["Reference", "Energy, eV", "Origin", "Source", "Result"], table, "A metal's is per atom."))
+    if costs := [f"{site} costs {cost:.2f} eV" for site, cost in found.reconstructions_eV.items() if cost is not None]:
+        blocks.append(Text(f"Without the metal, {', '.join(costs)} more than the unreconstructed surface."))
     if found.lattice_A:
         blocks.append(Text(f"Bulk CeO₂ has a = {found.lattice_A:.3f} Å with these settings."))
     return blocks
-
-
-def _energies(groups: Sequence[Group]) -> list[Block]:
-    points = [
-        {"metal": group.metal, "site": group.site}
-        | {name: getattr(state, name) for name in ("oxidation_state", "adsorption_eV", "key", "result")}
-        for group in groups
-        for state in group.states
-        if state.adsorption_eV is not None
-    ]
-    if not points:
-        return [Text("There is no adsorption energy until the references are calculated.")]
-    sites = list(dict.fromkeys(point["site"] for point in points))
-    together = (sites[first : first + _MOST_PANELS] for first in range(0, len(sites), _MOST_PANELS))
-    return [_by_metal(columns_of([point for point in points if point["site"] in some])) for some in together]
-
-
-def _by_metal(data: Mapping[str, list[Any]]) -> Plot:
-    metals, sites = (list(dict.fromkeys(data[name])) for name in ("metal", "site"))
-    place = np.array([metals.index(metal) for metal in data["metal"]])
-    site_of, charge, energy_eV = (np.array(data[name]) for name in ("site", "oxidation_state", "adsorption_eV"))
-    charges = np.unique(charge)
-
-    def draw(figure: Figure) -> None:
-        panels = figure.subplots(len(sites), sharex=True, sharey=True, squeeze=False)[:, 0]
-        for axes, site in zip(panels, sites, strict=True):
-            axes.axhline(0, color=GREY, linewidth=0.7, zorder=0)
-            for index, n in enumerate(charges):
-                own, shift = (site_of == site) & (charge == n), 0.75 * ((index + 0.5) / len(charges) - 0.5)
-                name = f"{n:+d}".replace("-", "−") if n else "0"
-                axes.scatter(place[own] + shift, energy_eV[own], s=12, linewidths=0, label=name, **series((n - 1) % 7))
-            axes.set_title(site, loc="left", fontweight="bold", pad=2)
-            axes.set_xticks(range(len(metals)), metals)
-            axes.set_xticks(np.arange(len(metals) + 1) - 0.5, minor=True)
-            axes.tick_params(axis="x", which="both", length=0, labelbottom=True)
-            axes.grid(axis="x", which="minor", color="0.9")
-        figure.supylabel("Adsorption energy (eV)")
-        legend(figure, title="Oxidation state")
-
-    caption = "Each calculated state, against the bare slab and the bulk metal. Below zero, single atoms are favoured."
-    return Plot("adsorption", caption, data, draw, (PAGE_IN if len(metals) > 4 else COLUMN_IN, 0.8 + 1.5 * len(sites)))
 
 
 def _trace(md: ChargeDynamics, name: str, result: str) -> Plot:
