@@ -54,3 +54,8 @@ def listed(items: Sequence[str]) -> str:
 def amount(value: float) -> str:
     """With two decimals, or two digits where those would show a small amount as none."""
     return f"{value:,.2f}" if value >= 0.01 or not value else f"{float(f'{value:.2g}'):.10f}".rstrip("0")
+
+
+def counted(count: int, noun: str) -> str:
+    """As in `1 group` and `1,200 groups`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

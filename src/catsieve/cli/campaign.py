@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from catsieve.cli.output import AsJson, Folder, MethodName, note, number, print_json, print_table, progress, say
+from catsieve.display import counted
 
 if TYPE_CHECKING:
     from catsieve.commands.decide import Decided
@@ -84,7 +85,9 @@ def space(
         return print_json(found)
     if found.listed is not None:
         typer.echo("\n".join(f"{one.key}\t{one.group}\t{one.degeneracy}" for one in found.listed))
-    (say if found.listed is None else note)(f"{found.candidates:,} candidates in {found.groups:,} groups")
+    (say if found.listed is None else note)(
+        f"{counted(found.candidates, 'candidate')} in {counted(found.groups, 'group')}"
+    )
 
 
 @app.command()
@@ -174,9 +177,9 @@ def _print_structure(found: "StructureStatus") -> None:
     if (adsorption := found.adsorption) and adsorption.energy_eV is not None:
         error = f" ± {adsorption.sigma_eV:.3f}" if adsorption.sigma_eV else ""
         references = ", ".join(f"{key} (result {result})" for key, result in adsorption.references.items())
-        say(f"Adsorption energy {adsorption.energy_eV:.3f}{error} eV, from {references}")
+        say(f"{adsorption.quantity.capitalize()} energy {adsorption.energy_eV:.3f}{error} eV, from {references}")
     elif adsorption:
-        say(f"Its adsorption energy needs {'; '.join(adsorption.missing)}")
+        say(f"Its {adsorption.quantity} energy needs {'; '.join(adsorption.missing)}")
     if found.state:
         say(f"Its group: {found.state}")
     for reason in found.reasons:

@@ -142,7 +142,8 @@ class CampaignStatus(Tabular):
             sentences.append(f"No other result could reveal a wrong energy in the best of {listed}.")
         if self.references:
             listed = ", ".join(f"{key} ({source})" for key, source in self.references.items())
-            sentences.append(f"The adsorption energies rest on {listed}.")
+            names = dict.fromkeys(one.quantity for one in self.groups if one.adsorption_eV is not None)
+            sentences.append(f"The {' and '.join(names)} energies rest on {listed}.")
         return [*sentences, *(str(one) for one in (self.outlook, self.stop) if one)]
 
 

@@ -10,7 +10,7 @@ from catsieve.campaign.ledger import Entry, Ledger
 from catsieve.campaign.search import PriorConfig, SearchConfig
 from catsieve.chemistry.free_energies import SOFTEST_EV
 from catsieve.commands.adsorption import adsorptions
-from catsieve.display import amount, listed
+from catsieve.display import amount, counted, listed
 from catsieve.method import Method, force_criterion_eV_per_A, method_of
 from catsieve.records import Findings, Recipe, Stage
 from catsieve.report.settings import cell_in_words, engine_in_words, reference_in_words
@@ -161,7 +161,7 @@ def _search(ledger: Ledger, labels: Sequence[Entry]) -> list[str]:
     versions = sorted({f"{name} {version}" for entry in labels for name, version in entry.result.versions.items()})
     return [
         f"catsieve {metadata.version('catsieve')} searched a space of {system.count():,} symmetry-distinct candidates "
-        f"in {len(system.groups())} groups with a Gaussian-process surrogate (seed {search.seed}; a tolerance of "
+        f"in {counted(len(system.groups()), 'group')} with a Gaussian-process surrogate (seed {search.seed}; a tolerance of "
         f"{search.tolerance_eV:g} eV), and made {spent.calculations:,} calculations in "
         f"{amount(spent.core_hours)} core-hours.",
         f"Energies from {_prior(search.prior)} guided the picks, and none of them is reported." if search.prior else "",
