@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from search_peers import BATCH, Peer, botorch
+from search_peers import BATCH, BoTorch, Peer
 
 from catsieve.campaign.search import SearchConfig
 from catsieve.engines.ase.config import AseConfig
@@ -123,7 +123,7 @@ def searched_by_botorch(table: list[Row], seed: int) -> Iterable[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
         path.write_text("key,energy_eV\n" + "".join(f"{key},{energy_eV}\n" for key, energy_eV, _ in table))
-        peer = Peer(Replayer(read_energy_table(path, SYSTEM)), botorch)
+        peer = Peer(Replayer(read_energy_table(path, SYSTEM)), BoTorch())
     asked: list[int] = []
     batch = np.random.default_rng(seed).permutation(len(table))[:BATCH].tolist()
     while batch:

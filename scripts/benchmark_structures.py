@@ -6,6 +6,9 @@ Waste is the number of calculations until 90% of the groups have their minimum, 
 method takes batches of one size. Extra-Trees and BoTorch get catsieve's descriptors of the site and its guessed
 energies, start at random, and then take each group's largest expected improvement. `--potential` adds that
 potential's own order and the planner with it as a prior; its single points are kept under `--cache`.
+
+BoTorch's hyperparameters are fitted in each round on at most 400 results, in at most 60 steps from those of the round
+before; it predicts from all results. Rows are added to scripts/results/structures.jsonl, and none is run twice.
 """
 
 import argparse
@@ -16,7 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from search_peers import PEERS, Model
+from search_peers import BoTorch, Model, extra_trees
 from structure_sets import ALLOYS, HELD_BACK
 
 from catsieve.campaign.search import PriorConfig, SearchConfig
@@ -27,6 +30,8 @@ from catsieve.search.replay import Replayer
 from catsieve.search.surrogate import Prior
 from catsieve.systems.energy_tables import read_energy_table
 
+RESULTS = Path(__file__).parent / "results" / "structures.jsonl"
+BOTORCH_ROWS = 400
 TOLERANCE_EV, SHARE = 0.05, 0.9
 # Mere names, and the host's own order, which is no part of an adsorption energy.
 _NOT_OF_THE_SITE = (
@@ -136,7 +141,8 @@ def main() -> None:
 
     replayer = replayer_of(options)
     comparison = Comparison(replayer, options.batch, options.most)
-    methods = {name: lambda seed, model=model: comparison.peer(model, seed) for name, model in PEERS.items()}
+    methods = {"extra-trees": lambda seed: comparison.peer(extra_trees, seed)}
+    methods["botorch"] = lambda seed: comparison.peer(BoTorch(BOTORCH_ROWS), seed)
     methods["catsieve"] = lambda seed: comparison.planner(seed, None, stop=False)
     methods["alone"] = lambda seed: comparison.planner(seed, None, stop=True)
     if options.potential:
@@ -150,9 +156,14 @@ def main() -> None:
     case |= {"structures": len(comparison.keys), "groups": len(replayer.system.groups())}
     for name in filter(None, options.methods.split(",")):
         for seed in range(options.seeds):
+            row = case | {"method": name, "seed": seed}
+            if any(row.items() <= json.loads(line).items() for line in RESULTS.read_text().splitlines()):
+                continue
             began_s = time.process_time()
             outcome = methods[name](seed) | {"cpu_s": round(time.process_time() - began_s, 1)}
-            print(json.dumps(case | {"method": name, "seed": seed} | outcome), flush=True)
+            print(line := json.dumps(row | outcome), flush=True)
+            with RESULTS.open("a") as results:
+                results.write(line + "\n")
 
 
 if __name__ == "__main__":

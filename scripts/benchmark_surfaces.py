@@ -1,7 +1,8 @@
-"""Surfaces: the cost of a plan, the error bars of distributions, and the descriptors on real DFT.
+"""Surfaces: the cost of a plan, stated probabilities, the error bars of distributions, and descriptors on real DFT.
 
 python scripts/benchmark_surfaces.py plan
 python scripts/benchmark_surfaces.py distribution [--seeds 12] [--first-seed 0]
+python scripts/benchmark_surfaces.py stopping [--seeds 3]
 python scripts/benchmark_surfaces.py real structures.extxyz.gz
 """
 
@@ -10,7 +11,7 @@ import gzip
 import io
 import resource
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -87,6 +88,40 @@ def time_plans(_: argparse.Namespace) -> None:
             picks = plan(system, findings, [], 8, SearchConfig()).picks
             peak_MB = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             print(f"  {results} results: {len(picks)} picks in {time.process_time() - start_s:.1f} s, {peak_MB:.0f} MB")
+
+
+def check_probabilities(arguments: argparse.Namespace) -> None:
+    """Searches left to stop, on whole spaces of EMT single points (no DFT), with and without made-up roughness."""
+    top, two = {"size": (3, 3, 3), "modes": ["bare", "O-hollow"]}, {"size": (2, 2, 4), "alloyed_layers": 2}
+    spaces = [
+        top | {"metals": ["Ag", "Pd"], "host": "Pd"},
+        top | {"metals": ["Au", "Ni"], "host": "Ni", "facet": "fcc100", "modes": ["bare", "H"]},
+        two | {"metals": ["Cu", "Pt"], "host": "Pt", "modes": ["bare", "O", "H"]},
+        two | {"metals": ["Ag", "Cu"], "host": "Cu", "facet": "fcc110", "modes": ["bare", "O-bridge"]},
+        {"metals": ["Au", "Cu", "Ni", "Pd"], "host": "Pd", "size": (2, 2, 3), "modes": ["bare", "O"]},
+    ]
+    for config in spaces:
+        system = surfaces(reference_jobs="none", **config)
+        smooth_eV, members = emt(system), defaultdict(list)
+        for one in system.candidates():
+            members[one.group].append(one.key)
+        print(f"{'-'.join(config['metals'])}: {system.count()} candidates in {len(members)} groups")
+        for scatter_eV in (0, 0.04):
+            asked, right, stated = [], [], []
+            for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
+                rng, search, known = np.random.default_rng(seed), SearchConfig(seed=seed), {}
+                true_eV = {
+                    key: smooth_eV(key) + scatter_eV * rng.standard_t(4) for keys in members.values() for key in keys
+                }
+                while (planned := plan(system, findings_of(system, known), [], 8, search)).picks:
+                    known |= {pick.job.key: true_eV[pick.job.key] for pick in planned.picks}
+                for group, keys in members.items():
+                    best_eV = min(known.get(key, np.inf) for key in keys)
+                    right.append(best_eV <= min(map(true_eV.get, keys)) + search.tolerance_eV)
+                    stated.append(planned.probability[group])
+                asked.append(len(known))
+            print(f"  scatter {scatter_eV} eV: stops at {asked}; {sum(right)} of {len(right)} right", end=", ")
+            print(f"{np.mean(stated):.1%} stated", flush=True)
 
 
 def every_site(system: AlloySystem, energy_eV: Model) -> np.ndarray:
@@ -172,7 +207,12 @@ def learn_real_slabs(arguments: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"plan": time_plans, "distribution": check_error_bars, "real": learn_real_slabs}
+    parts = {
+        "plan": time_plans,
+        "stopping": check_probabilities,
+        "distribution": check_error_bars,
+        "real": learn_real_slabs,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("file", nargs="?")

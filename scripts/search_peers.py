@@ -13,6 +13,7 @@ from catsieve.search.replay import Replayer
 
 Model = Callable[[np.ndarray, np.ndarray, np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 BATCH = 8
+WARM_STEPS = 60
 _LABELS = ("mode", "adsorbate", "cluster", "site type", "site class", "ordered neighbours", "fraction")
 
 
@@ -23,23 +24,38 @@ def extra_trees(x: np.ndarray, y: np.ndarray, new: np.ndarray, seed: int) -> tup
     return np.mean(each, axis=0), np.std(each, axis=0)
 
 
-def botorch(x: np.ndarray, y: np.ndarray, new: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    import torch
-    from botorch.fit import fit_gpytorch_mll
-    from botorch.models import SingleTaskGP
-    from gpytorch.mlls import ExactMarginalLogLikelihood
+class BoTorch:
+    """BoTorch's default process. With `most_rows`, its hyperparameters go on from the last round's, on so many rows."""
 
-    torch.manual_seed(seed)
-    model = SingleTaskGP(torch.tensor(x), torch.tensor(y)[:, None])
-    fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
-    with torch.no_grad():
-        # Blocks of this size are several times faster than single points or one joint posterior.
-        parts = [model.posterior(block) for block in torch.tensor(new).split(256)]
-        mean, variance = (torch.cat([getattr(part, name) for part in parts]).ravel() for name in ("mean", "variance"))
-    return mean.numpy(), variance.sqrt().numpy()
+    def __init__(self, most_rows: int | None = None) -> None:
+        self.most_rows, self.last = most_rows, {}
+
+    def __call__(self, x: np.ndarray, y: np.ndarray, new: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        import torch
+        from botorch.fit import fit_gpytorch_mll
+        from botorch.models import SingleTaskGP
+        from gpytorch.mlls import ExactMarginalLogLikelihood
+
+        def process(rows: np.ndarray) -> SingleTaskGP:
+            model = SingleTaskGP(torch.tensor(x[rows]), torch.tensor(y[rows])[:, None])
+            model.load_state_dict(self.last, strict=False)
+            return model
+
+        torch.manual_seed(seed)
+        model = process(np.sort(np.random.default_rng(seed).permutation(len(y))[: self.most_rows]))
+        limits = {"options": {"maxiter": WARM_STEPS}} if self.most_rows else {}
+        fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model), optimizer_kwargs=limits)
+        if self.most_rows:
+            self.last = {name: value.detach() for name, value in model.named_parameters()}
+            model = process(np.arange(len(y))).eval()
+        with torch.no_grad():
+            # Blocks of this size are several times faster than single points or one joint posterior.
+            parts = [model.posterior(block) for block in torch.tensor(new).split(256)]
+            mean, variance = (torch.cat([getattr(one, name) for one in parts]).ravel() for name in ("mean", "variance"))
+        return mean.numpy(), variance.sqrt().numpy()
 
 
-PEERS: dict[str, Model] = {"extra-trees": extra_trees, "botorch": botorch}
+PEERS: dict[str, Model] = {"extra-trees": extra_trees, "botorch": BoTorch()}
 
 
 class Peer:
