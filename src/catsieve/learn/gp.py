@@ -1,7 +1,10 @@
 """A Gaussian process whose covariance is a sum of `features.Term`s, in NumPy and SciPy alone."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -39,9 +42,11 @@ class Posterior:
         self.centred = y - self.level
         self._whitened = whiten(self.factor, self.centred)
 
-    def under(self, amplitudes: Amplitudes) -> "Posterior":
-        """The same targets under other amplitudes."""
-        return Posterior(self.kernel, amplitudes, self.rows, self.y, self.extra_variance)
+    def over(self, kernel: Kernel) -> Self:
+        """The same on another kernel that has the targets in the same rows."""
+        moved = copy(self)
+        moved.kernel = kernel
+        return moved
 
     def prior(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The covariance before any target is known, without the noise."""
@@ -124,13 +129,16 @@ class GaussianProcess:
         posterior, rows = self.beside(values)
         return posterior.joint(rows)
 
+    @cached_property
+    def posterior(self) -> Posterior:
+        """Over the targets' own rows."""
+        known = np.arange(len(self.y))
+        return Posterior(Kernel(self.values, self.terms), self.amplitudes, known, self.y, self.extra_variance)
+
     def beside(self, values: np.ndarray) -> tuple[Posterior, np.ndarray]:
         """The posterior over a kernel that holds `values` too, and their rows in it."""
         kernel = Kernel(np.vstack([self.values, values]), self.terms)
-        known = np.arange(len(self.y))
-        return Posterior(kernel, self.amplitudes, known, self.y, self.extra_variance), len(known) + np.arange(
-            len(values)
-        )
+        return self.posterior.over(kernel), len(self.y) + np.arange(len(values))
 
     def widened(self) -> "GaussianProcess":
         """This process as a search must see it: less sure of what lies far from its targets."""

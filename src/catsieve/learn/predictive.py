@@ -5,7 +5,9 @@ mean and covariance under them. The scale s is shared by the whole draw and make
 A rare gain, which a System may declare, is half-normal and independent of all else.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from copy import copy
+from typing import Self
 
 import numpy as np
 from scipy.special import chdtri, ndtr, stdtr, stdtrit
@@ -15,6 +17,8 @@ from catsieve.learn.gp import Posterior, whiten
 
 AMPLITUDE_DRAWS = 8
 DEGREES_OF_FREEDOM = 8
+# Of a covariance that is held for each term at once.
+MAX_CELLS = 300_000
 
 
 class Predictive:
@@ -28,9 +32,15 @@ class Predictive:
         if len(self._draws) > 1:
             self._factors = [
                 factorise(prior + np.diag(draw.noise**2 + posterior.extra_variance))
-                for draw, prior in zip(self._draws, self._with_targets(posterior.rows), strict=True)
+                for draw, prior in zip(self._draws, self._priors(posterior.rows, posterior.rows), strict=True)
             ]
         self._whitened = [whiten(factor, posterior.centred) for factor in self._factors]
+
+    def over(self, posterior: Posterior) -> Self:
+        """The same draws of the amplitudes, for these targets on another kernel."""
+        moved = copy(self)
+        moved.posterior = posterior
+        return moved
 
     @staticmethod
     def cdf(z: np.ndarray) -> np.ndarray:
@@ -67,8 +77,11 @@ class Predictive:
         """`count` joint draws of any number of rows, one draw a row."""
         known, innovations = self.posterior, self.innovations(len(rows), count, rng)
         samples = np.empty((count, len(rows)))
-        for turn, amplitudes in enumerate(self._draws):
-            mean, covariance = known.under(amplitudes).joint(rows)
+        priors = zip(self._priors(known.rows, rows), self._priors(rows, rows), strict=True)
+        for turn, (across, within) in enumerate(priors):
+            explained = whiten(self._factors[turn], across).T
+            mean = known.level + known.kernel.guess[rows] + explained @ self._whitened[turn]
+            covariance = within - explained @ explained.T + self._draws[turn].noise ** 2 * np.eye(len(rows))
             some = slice(turn, None, len(self._draws))
             samples[some] = mean + (np.linalg.cholesky(covariance) @ innovations[:, some]).T
         for share, size in self._rare_gains(rows):
@@ -81,7 +94,7 @@ class Predictive:
         They count from the `origin` of each set, so that single precision is enough.
         """
         known, width = self.posterior, sets.shape[1]
-        across = self._with_targets(sets.ravel())
+        across = list(self._priors(sets.ravel(), known.rows))
         within = self._summed(known.kernel.each_term_within(sets))
         prior_mean = known.level + known.kernel.guess[sets] - origin[:, None]
         parts = []
@@ -95,12 +108,12 @@ class Predictive:
             parts.append(part)
         return np.concatenate(parts, axis=-1)
 
-    def _with_targets(self, rows: np.ndarray) -> np.ndarray:
-        """The prior covariance of `rows` with the targets, under each draw."""
+    def _priors(self, rows: np.ndarray, columns: np.ndarray) -> Iterable[np.ndarray]:
+        """The prior covariance of `rows` with `columns`, under each draw."""
         known = self.posterior
-        if len(self._draws) == 1:
-            return known.prior(rows, known.rows)[None]
-        return self._summed(known.kernel.each_term(rows, known.rows))
+        if len(self._draws) > 1 and len(rows) * len(columns) <= MAX_CELLS:
+            return self._summed(known.kernel.each_term(rows, columns))
+        return (known.kernel.matrix(draw.terms, rows, columns) + known.level_variance for draw in self._draws)
 
     def _summed(self, each_term: np.ndarray) -> np.ndarray:
         return np.tensordot(self._variances, each_term, 1) + self.posterior.level_variance

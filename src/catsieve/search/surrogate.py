@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from typing import Protocol
 
@@ -52,9 +53,16 @@ class Surrogate:
         """`n` joint draws, one a row, of the energies that calculating the keys would give, in eV."""
         if not len(keys):
             return np.empty((n, 0))
-        process = self.process.widened()
-        posterior, rows = process.beside(self.describe(keys).values)
-        return Predictive(posterior, process.amplitude_posterior, rng).draw(rows, n, rng)
+        posterior, rows = self._widened.beside(self.describe(keys).values)
+        return self._predictive.over(posterior).draw(rows, n, rng)
+
+    @cached_property
+    def _widened(self) -> gp.GaussianProcess:
+        return self.process.widened()
+
+    @cached_property
+    def _predictive(self) -> Predictive:
+        return Predictive(self._widened.posterior, self._widened.amplitude_posterior, np.random.default_rng(0))
 
 
 @dataclass(frozen=True, eq=False)
