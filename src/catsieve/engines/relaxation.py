@@ -73,6 +73,10 @@ def frames_of(calls: Sequence[ForceCall]) -> Frames:
 
 
 _CALL = TypeAdapter(ForceCall)
+# Over a short step, the noise of an SCF loop can pass for a negative curvature. BFGS then leaps by its longest step,
+# which on ceria raised the energy by 2 eV. So after such a step, the next may be only so many times as long.
+_STEP_GROWTH = 3.0
+_SHORT_STEP_A, _LONGEST_STEP_A = 0.03, 0.2
 
 
 def relax(
@@ -172,6 +176,7 @@ class _Bfgs:
         self._target = FrechetCellFilter(self._atoms) if relax_cell else self._atoms
         self._optimiser: BFGS | None = None
         self._seen = 0
+        self._last: tuple[np.ndarray, np.ndarray] | None = None
 
     def max_force_eV_per_A(self, call: ForceCall) -> float:
         """With the constraints applied, and with the stress if the cell relaxes."""
@@ -189,9 +194,19 @@ class _Bfgs:
             unseen = [*guided[:1], *(call for call in calls if not call.guided)]
         for call in unseen:
             self._move_to(call)
+            self._optimiser.maxstep = self._longest_step_A()
             self._optimiser.step()
         self._seen = len(calls)
         return self._atoms.cell.array.copy(), self._atoms.positions.copy()
+
+    def _longest_step_A(self) -> float:
+        positions_A, forces_eV_per_A = self._target.get_positions(), self._target.get_forces()
+        last_A, last_eV_per_A = self._last or (positions_A, forces_eV_per_A)
+        self._last = positions_A, forces_eV_per_A
+        step_A = positions_A - last_A
+        if np.vdot(step_A, last_eV_per_A - forces_eV_per_A) >= 0:
+            return _LONGEST_STEP_A
+        return float(np.clip(_STEP_GROWTH * np.linalg.norm(step_A, axis=1).max(), _SHORT_STEP_A, _LONGEST_STEP_A))
 
     def _move_to(self, call: ForceCall) -> None:
         from ase.calculators.singlepoint import SinglePointCalculator
