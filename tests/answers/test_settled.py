@@ -23,7 +23,7 @@ BARE = "bare_2O_100-3x3"
 
 
 def add(folder, name, job, energy_eV, own=True, tags=(), scale=1.0, **settings):
-    """A made-up result at the job's start."""
+    """A made-up result at the job's start, in which trial moments have vanished."""
     campaign = open_ledger(folder).campaign
     recipe = campaign.system.recipe(job)
     planned = {**campaign.engine.settings(recipe), **settings}
@@ -35,7 +35,7 @@ def add(folder, name, job, energy_eV, own=True, tags=(), scale=1.0, **settings):
         planned,
         energy_eV=energy_eV,
         structure=replace(built, positions_A=built.positions_A * scale, cell_A=built.cell_A * scale),
-        moments_muB=[stage.moments_muB for stage in recipe.stages if stage.moments_muB is not None][-1],
+        moments_muB=[stage.moments_muB for stage in recipe.stages if stage.moments_muB is not None][-1].round(),
         source=f"old/{name}",
         finished_at_s=len(campaign.store.load()),
     )

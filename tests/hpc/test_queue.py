@@ -160,6 +160,7 @@ def test_a_job_that_slurm_ends_goes_on_from_its_last_step_and_pays_for_the_time_
     slurm.run("scontrol", "requeue", requeued.id)
     slurm.until(lambda: [queued.state for queued in slurm.jobs[:3]] == ["CANCELLED", "PENDING", "TIMEOUT"])
 
+    site.once()  # SLURM may show a job's end before its worker has noted it
     summary = site.once()
     assert [result.status for result in site.stored] == ["continued"] * 4
     assert (summary.failed, summary.running, slurm.jobs[1].state) == (0, 4, "CANCELLED")

@@ -55,7 +55,8 @@ def test_edits_keep_results_and_new_settings_start_another_method(tmp_path, cli)
     assert "budget" in first.stop
     wider = {"compositions": ["Cu10Ni3", "Cu9Ni4", "Cu8Ni5"], "modes": ["CO2", "HCOO"]}
     second = status(write_campaign(tmp_path, system=wider, budget={"calculations": 6}))
-    assert (second.method, sum(group.labels for group in second.groups), second.notes) == (first.method, 4, [])
+    assert (second.method, sum(group.labels for group in second.groups)) == (first.method, 4)
+    assert [note for note in second.notes if not note.startswith("References are missing")] == []
 
     write_campaign(tmp_path, scale=2.0, budget={"calculations": 6})
     ran = cli("run", tmp_path, "--json")

@@ -161,8 +161,8 @@ def _search(ledger: Ledger, labels: Sequence[Entry]) -> list[str]:
     versions = sorted({f"{name} {version}" for entry in labels for name, version in entry.result.versions.items()})
     return [
         f"catsieve {metadata.version('catsieve')} searched a space of {system.count():,} symmetry-distinct candidates "
-        f"in {counted(len(system.groups()), 'group')} with a Gaussian-process surrogate (seed {search.seed}; a tolerance of "
-        f"{search.tolerance_eV:g} eV), and made {spent.calculations:,} calculations in "
+        f"in {counted(len(system.groups()), 'group')} with a Gaussian-process surrogate (seed {search.seed}; "
+        f"a tolerance of {search.tolerance_eV:g} eV), and made {spent.calculations:,} calculations in "
         f"{amount(spent.core_hours)} core-hours.",
         f"Energies from {_prior(search.prior)} guided the picks, and none of them is reported." if search.prior else "",
         _stopping_rule(system, search),

@@ -31,7 +31,7 @@ STRAY_SHARE = 0.02
 SAFE_QUANTILE = 0.2
 
 
-class Energies:
+class StateEnergies:
     """Those of the calculated states, and the surrogate's for all others."""
 
     def __init__(self, system: Polarons, findings: Findings) -> None:
@@ -57,10 +57,10 @@ class Energies:
         self._process, self._means_eV = self._process.bounded(self._describe(keys).values, at_least_eV), {}
 
 
-class Paths:
+class Descents:
     """The steps between the states of one group, whose `calculated` keys come lowest first."""
 
-    def __init__(self, space: PolaronSpace, energies: Energies, calculated: Sequence[str]) -> None:
+    def __init__(self, space: PolaronSpace, energies: StateEnergies, calculated: Sequence[str]) -> None:
         self.space, self.energies, self.calculated = space, energies, calculated
         states = [space.known(key) for key in calculated]
         self._best = states[0]
@@ -117,7 +117,9 @@ class Paths:
         return HOP_OVER_NEAREST * float(apart_A[apart_A > 0].min(initial=np.inf))
 
 
-def learn_threshold(energies: Energies, groups: Sequence[Paths], count: int, rng: np.random.Generator) -> np.ndarray:
+def learn_threshold(
+    energies: StateEnergies, groups: Sequence[Descents], count: int, rng: np.random.Generator
+) -> np.ndarray:
     """`count` draws of λ in eV. From here on, `energies` keeps to the bounds that most of the draws agree on."""
     bounds = [bound for paths in groups for bound in paths.bounds()]
     if not bounds:

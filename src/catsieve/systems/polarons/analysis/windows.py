@@ -14,7 +14,7 @@ from ase.units import kB
 
 from catsieve.chemistry.energies import spread
 from catsieve.records import Findings
-from catsieve.systems.polarons.analysis.stability import Energies, Paths, learn_threshold
+from catsieve.systems.polarons.analysis.stability import Descents, StateEnergies, learn_threshold
 from catsieve.systems.polarons.pool import starts_of
 from catsieve.systems.polarons.system import Polarons
 
@@ -79,23 +79,23 @@ def competitions(
     """For each group that has a result."""
     if not findings.labels:
         return {}
-    energies, starts = Energies(system, findings), defaultdict(list)
+    energies, starts = StateEnergies(system, findings), defaultdict(list)
     for key, group in starts_of(system.space, rng).items():
         starts[group].append(key)
-    paths = {name: Paths(system.space, energies, keys) for name, keys in findings.ranked().items()}
-    thresholds_eV = learn_threshold(energies, list(paths.values()), DRAWS, rng)
+    descents = {name: Descents(system.space, energies, keys) for name, keys in findings.ranked().items()}
+    thresholds_eV = learn_threshold(energies, list(descents.values()), DRAWS, rng)
     return {
-        name: _Group(one, starts[name], rng).competition(thresholds_eV, temperature_K) for name, one in paths.items()
+        name: _Group(one, starts[name], rng).competition(thresholds_eV, temperature_K) for name, one in descents.items()
     }
 
 
 class _Group:
     """The starts and calculated states of one group, what lies downhill of them, and draws of all their energies."""
 
-    def __init__(self, paths: Paths, starts: Sequence[str], rng: np.random.Generator) -> None:
-        self.space, energies, calculated = paths.space, paths.energies, paths.calculated
-        self.untried = _some(paths, starts)
-        downhill = paths.downhill(self.untried, MOST_STEPS)
+    def __init__(self, descents: Descents, starts: Sequence[str], rng: np.random.Generator) -> None:
+        self.space, energies, calculated = descents.space, descents.energies, descents.calculated
+        self.untried = _some(descents, starts)
+        downhill = descents.downhill(self.untried, MOST_STEPS)
         self.keys = list(dict.fromkeys(chain(calculated, downhill, *downhill.values())))
         self.index = {key: index for index, key in enumerate(self.keys)}
         self.calculated = np.arange(len(self.keys)) < len(calculated)
@@ -150,12 +150,12 @@ class _Group:
         return survives & ~self.gone
 
 
-def _some(paths: Paths, starts: Sequence[str]) -> list[str]:
+def _some(descents: Descents, starts: Sequence[str]) -> list[str]:
     """The starts that have not been run, each in its oxidation state's lowest spin."""
-    energies, by_charge = paths.energies, defaultdict(list)
-    keys = [key for key in dict.fromkeys(map(paths.in_its_spin, starts)) if not energies.is_known(key)]
+    energies, by_charge = descents.energies, defaultdict(list)
+    keys = [key for key in dict.fromkeys(map(descents.in_its_spin, starts)) if not energies.is_known(key)]
     for _, key in sorted(zip(energies.mean_eV(keys), keys, strict=True)):
-        by_charge[len(paths.space.known(key).polarons)].append(key)
+        by_charge[len(descents.space.known(key).polarons)].append(key)
     return [
         alike[at]
         for alike in by_charge.values()
