@@ -94,8 +94,9 @@ def read_atoms(path: Path, max_atoms: int) -> Atoms:
         raise
     except Exception as error:  # each of ASE's readers fails in its own way
         raise InputError(
-            f"{path} cannot be read as a structure ({type(error).__name__}: {str(error)[:200]}). Write it again with "
-            "ASE, or as plain XYZ in UTF-8: the number of atoms, a comment line, then 'element x y z' in Å."
+            f"{path} cannot be read as a structure ({type(error).__name__}: {str(error)[:200]}). Its name says its "
+            "format: POSCAR or CONTCAR in it, or an ending such as .vasp, .cif or .xyz. Plain XYZ is the number of "
+            "atoms, a comment line, then 'element x y z' in Å."
         ) from None
     if not 0 < len(atoms) <= max_atoms:
         raise InputError(f"{path} holds {len(atoms)} atoms. Give a structure of 1 to {max_atoms}.")
