@@ -1,0 +1,98 @@
+"""Checks the seeding and the labels of polarons on real DFT+U, beside a campaign of a few requested placements.
+
+cp -r scripts/results/ceria-vacancy-gpaw DIR
+catsieve request DIR KEY KEY && catsieve run DIR       # the keys are in results.csv
+python scripts/check_polarons.py DIR unseeded          # the same defect with no push, hold or fixed moment
+python scripts/check_polarons.py DIR force             # the largest force of a start against finite differences
+python scripts/check_polarons.py DIR summary           # writes results.csv and relaxed.extxyz
+"""
+
+import csv
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import ase.io
+import numpy as np
+
+from catsieve.campaign.folder import Campaign, open_campaign
+from catsieve.engines.relaxation import read_journal
+from catsieve.engines.staged import read_output
+from catsieve.records import Attempt, Job, Recipe, Result, Stage
+from catsieve.systems.polarons import seeding
+
+STEP_A = 0.02
+
+
+def calculate(campaign: Campaign, name: str, recipe: Recipe) -> Result:
+    """Outside the campaign's store. A second call goes on from the first one's journals."""
+    engine, folder = campaign.engine, campaign.folder / name
+    attempt = Attempt(name, Job(""), recipe, {}, engine.settings(recipe), source=name, store="no-store")
+    engine.write(folder, attempt)
+    engine.run(folder, attempt)
+    result = engine.read(folder, attempt)
+    assert result
+    return result
+
+
+def first_recipe(campaign: Campaign) -> Recipe:
+    return campaign.system.recipe(Job(next(iter(campaign.system.candidates())).key))
+
+
+def unseeded(campaign: Campaign) -> None:
+    seeded = first_recipe(campaign)
+    calculate(campaign, "unseeded", replace(seeded, stages=seeding.bare_relaxation(Job(""), seeded.structure)))
+
+
+def force(campaign: Campaign) -> None:
+    seeded = first_recipe(campaign)
+    core, hold = (replace(stage, task="static") for stage in seeded.stages[:2])
+    start = replace(seeded, stages=(core, hold))
+    forces = calculate(campaign, "force", start).forces_eV_per_A
+    assert forces is not None
+    atom = np.linalg.norm(forces, axis=1).argmax()
+    direction = np.zeros_like(forces)
+    direction[atom] = forces[atom] / np.linalg.norm(forces[atom])
+    moved = Stage("moved", "static", total_moment_muB=hold.total_moment_muB, reuse_wavefunction=True)
+    ends = [replace(moved, displacement_A=steps * STEP_A * direction) for steps in (1, -2)]
+    calculate(campaign, "force", replace(start, stages=(core, hold, *ends)))
+    ahead, behind = (read_journal(campaign.folder / f"force/{stage}-moved.calls.jsonl")[0] for stage in (3, 4))
+    slope = (behind.free_energy_eV - ahead.free_energy_eV) / (2 * STEP_A)
+    print(f"atom {atom}: {np.linalg.norm(forces[atom]):.3f} eV/Å, and {slope:.3f} by finite differences")
+
+
+def summary(campaign: Campaign) -> None:
+    results = [*campaign.store.load().values(), read_output(campaign.folder / "unseeded")]
+    rows, frames = [], []
+    for result in results:
+        if result is None or result.structure is None or result.moments_muB is None or result.energy_eV is None:
+            continue
+        outcome = campaign.system.identify(result.structure, result.moments_muB, result.key)
+        assert outcome
+        journals = sorted((campaign.folder / result.source).glob("*.calls.jsonl"))
+        rows.append(
+            {
+                "asked": result.key,
+                "key": outcome.key,
+                "verdict": outcome.verdict,
+                "detail": outcome.detail,
+                "status": result.status,
+                "energy_eV": round(result.energy_eV, 3),
+                "force_calls_by_stage": "+".join(str(len(read_journal(journal))) for journal in journals),
+                "max_force_eV_per_A": round(result.max_force_eV_per_A or 0, 3),
+                "largest_moments_muB": " ".join(f"{one:.2f}" for one in np.sort(np.abs(result.moments_muB))[:-5:-1]),
+            }
+        )
+        atoms = result.structure.to_atoms()
+        atoms.info |= {"asked": result.key or "unseeded", "energy_eV": round(result.energy_eV, 3)}
+        atoms.arrays["moments_muB"] = result.moments_muB.round(3)
+        frames.append(atoms)
+    with (campaign.folder / "results.csv").open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+    ase.io.write(campaign.folder / "relaxed.extxyz", frames)
+
+
+if __name__ == "__main__":
+    {"unseeded": unseeded, "force": force, "summary": summary}[sys.argv[2]](open_campaign(Path(sys.argv[1])))
