@@ -23,7 +23,7 @@ from typing import Any
 
 import numpy as np
 from ase.io import read
-from search_peers import botorch
+from search_peers import BoTorch
 
 from catsieve.campaign.search import SearchConfig
 from catsieve.features import Features
@@ -38,6 +38,7 @@ from catsieve.tables import read_table
 
 TOLERANCE_EV = 0.05
 RANDOM_ORDERS = 1001
+BOTORCH_ROWS = 400
 # For each block of the authors' columns: whether it holds defects or polarons, and its cutoff in Å.
 BLOCKS = {"TiO2": [(False, 15)] * 9 + [(True, 12)], "SrTiO3": [(False, 13), (True, 13)] * 3}
 
@@ -132,12 +133,13 @@ def peer(rows: Rows, energies_eV: np.ndarray, seed: int) -> float:
     group = np.unique(rows.group, return_inverse=True)[1]
     x = np.column_stack([x[:, np.ptp(x, axis=0) > 1e-6], group])
     x = (x - x.min(axis=0)) / np.ptp(x, axis=0)
+    model = BoTorch(BOTORCH_ROWS)
     asked = _across_groups(np.random.default_rng(seed).permutation(len(x)), group, max(rows.batch, group.max() + 1))
     while np.isinf(after := found_after(rows, energies_eV, asked).max()):
         y, best_eV = energies_eV[asked], np.full(group.max() + 1, np.inf)
         np.minimum.at(best_eV, group[asked], y)
         level_eV = (np.bincount(group[asked], y) / np.bincount(group[asked]))[group]
-        mean_eV, sigma_eV = botorch(x[asked], y - level_eV[asked], x, seed)
+        mean_eV, sigma_eV = model(x[asked], y - level_eV[asked], x, seed)
         order = np.argsort(-expected_improvement(mean_eV + level_eV, sigma_eV, best_eV[group], minimise=True))
         asked += _across_groups(order[~np.isin(order, asked)], group, rows.batch - len(asked) % rows.batch)
     return after

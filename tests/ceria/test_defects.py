@@ -131,7 +131,7 @@ def test_a_magnetic_order_lowers_the_symmetry_and_signs_the_polarons(tmp_path):
 def test_the_ground_state_of_a_vacancy_in_ceria_is_a_default_candidate(tmp_path):
     system = system_of(tmp_path, ceria_111("4x4"), "Ce", {"vacancy": {"remove": "O"}})
     words = [system.description(one.key) for one in system.candidates()]
-    both = "both Ce³⁺ second neighbours (4.6 Å) in the surface layer, 7.8 Å apart"
+    both = "both Ce³⁺ as second neighbours (4.6 Å) in the surface layer, 7.8 Å apart"
     assert f"O vacancy in the surface layer (atom 48); {both}" in words
     assert f"O vacancy in the second O layer (atom 64); {both}" in words
 
@@ -143,7 +143,7 @@ def test_every_published_vacancy_is_a_default_candidate(tmp_path, shared):
     found = [system.identify(Structure.from_atoms(one), one.get_initial_magnetic_moments()).key for one in frames]
     assert len(set(found)) == 24 and set(found) <= {one.key for one in system.candidates()}
     energies = [float(row["e_vac"]) for row in csv.DictReader((folder / "configurations.csv").read_text().splitlines())]
-    assert "both Ce³⁺ second neighbours" in system.description(found[np.argmin(energies)])
+    assert "both Ce³⁺ as second neighbours" in system.description(found[np.argmin(energies)])
 
 
 @pytest.fixture(scope="module")

@@ -244,7 +244,7 @@ def test_the_stages_of_a_polaron_job():
 
 def test_a_state_in_words():
     assert SYSTEM.description("Pt_4O_100-3x3_Ce0_m1") == (
-        "Pt⁺ on four O; 1 unpaired electron on Pt; one Ce³⁺ a first neighbour (3.2 Å) in the surface layer"
+        "Pt⁺ on four O; 1 unpaired electron on Pt; one Ce³⁺ as a first neighbour (3.2 Å) in the surface layer"
     )
     others = [SYSTEM.description(key) for key in ("bare_2O_100-3x3", "bulk_Pt", "nonsense")]
     assert others == ["bare CeO₂(100) 3×3", "bulk Pt", ""]

@@ -14,11 +14,11 @@ _CONTAINERS = frozenset({"apptainer", "singularity", "shifter", "podman", "podma
 _CODES = ("vasp", "gpaw", "pw.x")
 _LAST_LINES = 3
 # What Intel's runtime, which catches SIGTERM and exits with 1, SLURM, MPICH and Open MPI print of a signal.
-# srun that comes too late for a preempted job, such as between two stages, is refused its step.
+# srun that comes too late for a preempted or requeued job, such as between two stages, is refused its step.
 _SIGNAL_IN_WORDS = {
     signal.SIGTERM: (
         r"forrtl: error \(78\)|CANCELLED AT|task.*: Terminated|(?i:signal:? 15\b)"
-        r"|already completing or completed|job \d+ has expired"
+        r"|already completing or completed|job \d+ has expired|Job is pending execution|Expired or invalid job \d"
     ),
     signal.SIGKILL: r"oom[-_]kill|task.*: Killed|(?i:signal:? 9\b)",
 }

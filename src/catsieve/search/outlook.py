@@ -28,7 +28,7 @@ class Outlook:
         text = f"A calculation has cost {amount(self.core_hours_each)} core-hours."
         if self.calculations < _MORE_THAN_ANY_SEARCH:
             count = f"{self.calculations:,.0f}" if self.calculations >= 10 else f"{self.calculations:.2g}"
-            text += f" The next {self.core_hours:g} would buy about {count} calculations."
+            text += f" The next {self.core_hours:g} core-hours would buy about {count} calculations."
         if self.minima_found is None or self.minima_missing is None:
             return text
         which = "the next one is" if self.planned == 1 else f"the next {self.planned} are"

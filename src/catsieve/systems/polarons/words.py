@@ -94,7 +94,7 @@ def _place(site: Site, points: list[int]) -> str:
     if shell >= NAMED_SHELLS:
         return f" {distances} Å away{layer}"
     neighbours = f"{_ORDINALS[shell]} neighbours" if len(points) > 1 else f"a {_ORDINALS[shell]} neighbour"
-    return f" {neighbours} ({distances} Å){layer}"
+    return f" as {neighbours} ({distances} Å){layer}"
 
 
 def _layer(oxide: Oxide, point: int) -> str:
