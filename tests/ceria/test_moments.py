@@ -37,7 +37,8 @@ def read(cation, given_muB, electrons=None, background_muB=0.0, **thresholds):
     ("cation", "moments", "electrons", "reduced", "verdict"),
     [
         (CE, {0: 0.97, 5: -0.97}, None, (0, 5), ""),
-        (CE, {0: 0.76, 5: 0.72}, 2, (0, 5), ""),
+        (CE, {0: 0.79, 5: 0.77}, 2, (0, 5), ""),
+        (CE, dict.fromkeys(range(4), 0.73), None, (), "delocalised"),
         (CE, {0: 1.0, 5: 0.72}, None, (0,), "ambiguous"),
         (CE, {0: 0.6}, None, (), "ambiguous"),
         (CE, {0: 0.97, 1: 0.5, 2: 0.5}, None, (0,), "ambiguous"),

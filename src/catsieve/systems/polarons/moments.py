@@ -28,7 +28,8 @@ class _Scale:
 
 
 # With 1 μB on a Ce³⁺, the share gives the threshold of Geiger et al., npj Comput. Mater. 8, 171 (2022).
-_EMPTY_F = _Scale(least_muB=0.7, reduced_share=0.8, oxidised_muB=0.2, anion_muB=0.3)
+# Three electrons on four cations give each up to 0.75 μB. Whole ones gave 0.82 to 0.91 μB in GPAW.
+_EMPTY_F = _Scale(least_muB=0.76, reduced_share=0.8, oxidised_muB=0.2, anion_muB=0.3)
 _EMPTY_D = replace(_EMPTY_F, least_muB=0.55)
 # Covalency falls as such a cation takes the electron, which hides part of the change. Those of a surface differ from
 # those below, and polarise the oxygen between them.
