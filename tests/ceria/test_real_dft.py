@@ -61,3 +61,11 @@ def test_unseeded_ceria_shares_two_electrons_among_three_cations_and_gets_no_lab
     outcome = outcome_of(system, unseeded)
     assert (outcome.verdict, outcome.key) == ("delocalised", None)
     assert outcome.detail.startswith("3 Ce share")
+
+
+def test_unseeded_rutile_traps_its_electron_and_gets_the_key_of_that_place():
+    system, *_, unseeded = runs(RUTILE)
+    outcome = outcome_of(system, unseeded)
+    assert (outcome.verdict, outcome.marked) == ("found", (7,))
+    assert unseeded.symbols[8] == "F" and unseeded.get_distance(7, 8, mic=True) < 2.2
+    assert "one Ti³⁺ as a first neighbour" in system.description(outcome.key)
