@@ -1,6 +1,6 @@
 """Run a small GPAW campaign through a real SLURM and a real LaunchPad, with a wall time that its jobs outlast.
 
-    python scripts/gpaw_on_slurm.py --walltime-seconds 90
+    python scripts/gpaw_on_slurm.py --walltime-seconds 180
 
 The campaign is one composition of the template demo-dft. A job that was continued is then run again in one go, and the
 two energies are compared. It needs root, SLURM's programs, `mongod` and `gpaw`, and prints its findings as JSON.
@@ -68,7 +68,7 @@ def measure(root: Path, walltime_s: float) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--walltime-seconds", type=float, default=90.0)
+    parser.add_argument("--walltime-seconds", type=float, default=180.0)
     parser.add_argument("--keep", type=Path, help="an empty folder to work in, which is left for inspection")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

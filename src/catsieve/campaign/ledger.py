@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence, Set
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from catsieve.campaign.decisions import Decision, is_decision, latest_decisions
 from catsieve.campaign.entries import Aside, Entry, first_of_each, recalculates
@@ -70,6 +71,8 @@ class Ledger:
         self.entries = [self.geometries.placed(entry) for entry in self.entries]
         self.references = References(self.campaign, self._names, self.entries, self.planned)
         self._reviews: dict[str, tuple[Findings, Review]] = {}
+        self.forecasts: dict[str, Any] = {}
+        """By Method, what the layers above have fitted to the present results."""
         if not self._preview:
             self._outcomes.save()
         return True

@@ -34,11 +34,11 @@ class MixingPoint:
     """Such as the support, where a campaign has several."""
 
 
-def mixing_points(known: Known, forecast: Forecast) -> tuple[list[MixingPoint], list[str]]:
+def mixing_points(known: Known, forecast: Forecast, only_bare: bool = False) -> tuple[list[MixingPoint], list[str]]:
     """(E − Σ xᵢEᵢ)/N of each group's best, where Eᵢ is the best of pure element i; and the missing pure ends."""
     series: dict[tuple[str, str], dict[str, Mapping[str, int]]] = {}
     for composition, adsorbate in known.of_composition:
-        if atoms := known.chemistry.atoms(composition):
+        if (atoms := known.chemistry.atoms(composition)) and not (only_bare and adsorbate):
             series.setdefault((composition.partition("/")[2], adsorbate), {})[composition] = atoms
     points, missing = list[MixingPoint](), list[str]()
     for (family, adsorbate), compositions in sorted(series.items()):

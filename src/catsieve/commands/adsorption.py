@@ -3,7 +3,6 @@
 from catsieve.campaign.ledger import Ledger
 from catsieve.campaign.objections import Ground
 from catsieve.chemistry.adsorption import Adsorptions
-from catsieve.records import Findings
 from catsieve.search.answers import answers
 from catsieve.search.forecast import SurrogateForecast
 from catsieve.search.prior import load_prior
@@ -11,14 +10,21 @@ from catsieve.search.prior import load_prior
 
 def adsorptions(ledger: Ledger, method: str | None = None) -> Adsorptions:
     """The adsorption energies under one Method, by default the campaign's own."""
-    findings = ledger.findings(method)
-    return Adsorptions(ledger.campaign.system, findings, forecast_of(ledger, findings, method))
+    return Adsorptions(ledger.campaign.system, ledger.findings(method), forecast_of(ledger, method))
 
 
-def forecast_of(ledger: Ledger, findings: Findings, method: str | None = None) -> SurrogateForecast:
+def forecast_of(ledger: Ledger, method: str | None = None) -> SurrogateForecast:
+    """The surrogate is fitted once for all parts of a report."""
+    name = ledger.method_name(method)
+    if name not in ledger.forecasts:
+        ledger.forecasts[name] = _new_forecast(ledger, name)
+    return ledger.forecasts[name].afresh()
+
+
+def _new_forecast(ledger: Ledger, name: str) -> SurrogateForecast:
     """No group of another Method than the campaign's own counts as settled."""
-    system, search = ledger.campaign.system, ledger.campaign.config.search
-    if ledger.method_name(method) != ledger.own:
+    system, search, findings = ledger.campaign.system, ledger.campaign.config.search, ledger.findings(name)
+    if name != ledger.own:
         return SurrogateForecast(system, findings, search)
 
     def settled() -> set[str]:

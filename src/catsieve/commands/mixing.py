@@ -35,7 +35,7 @@ def mixing(folder: Path | str, method: str | None = None) -> Mixing:
 def mixing_of(ledger: Ledger, method: str | None = None) -> Mixing:
     name = ledger.method_name(method)
     known = Known(ledger.campaign.system, ledger.findings(name))
-    points, missing = mixing_points(known, forecast_of(ledger, known.findings, name))
+    points, missing = mixing_points(known, forecast_of(ledger, name))
     notes = objections(ledger, name)
     if unsure := sum(point.sigma_eV_per_atom is not None for point in points):
         notes.append(

@@ -112,7 +112,7 @@ def paths_of(
     reactions = chemistry.reactions or _usual_paths(known)
     species = species_of(reactions)
     measures = [one for adsorbate in adsorbates_of(reactions) if (one := chemistry.adsorption(adsorbate))]
-    states = States(known, corrections, forecast_of(ledger, known.findings, name), species_of([*reactions, *measures]))
+    states = States(known, corrections, forecast_of(ledger, name), species_of([*reactions, *measures]))
     started = {composition for composition, _ in known.of_composition}
     solve = states.envelope if envelope else states.on_path_host
     energies = {composition: solve(composition) for composition in chemistry.compositions if composition in started}

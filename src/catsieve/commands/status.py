@@ -12,9 +12,9 @@ from catsieve.campaign.ledger import FAILURES, Ledger, open_ledger
 from catsieve.campaign.objections import looseness
 from catsieve.campaign.runs import in_flight
 from catsieve.chemistry.adsorption import Adsorption
-from catsieve.chemistry.mixing import MixingPoint
-from catsieve.commands.adsorption import adsorptions
-from catsieve.commands.mixing import mixing_of
+from catsieve.chemistry.known import Known
+from catsieve.chemistry.mixing import MixingPoint, mixing_points
+from catsieve.commands.adsorption import adsorptions, forecast_of
 from catsieve.display import Tabular, amount, with_error
 from catsieve.execution.lease import holder
 from catsieve.method import force_criterion_eV_per_A
@@ -246,7 +246,8 @@ def _mixing_of_bare(ledger: Ledger, name: str, best: Sequence[str]) -> dict[str,
     bare = [chemistry.atoms(one.composition) for one in map(system.makeup, best) if one and not one.adsorbate]
     if sum(sum(map(bool, atoms.values())) == 1 for atoms in bare) < 2:
         return {}
-    return {point.key: point for point in mixing_of(ledger, name).points if not point.adsorbate}
+    points, _ = mixing_points(Known(system, ledger.findings(name)), forecast_of(ledger, name), only_bare=True)
+    return {point.key: point for point in points}
 
 
 def _methods(ledger: Ledger) -> list[MethodStatus]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence, Set
+from copy import copy
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -39,18 +40,29 @@ class SurrogateForecast:
         settled: Callable[[], Set[str]] = frozenset,
         prior: Callable[[], Prior | None] = lambda: None,
     ) -> None:
-        self._system, self._findings, self._get_settled, self._get_prior = system, findings, settled, prior
+        self._system, self._findings, self._get_prior, self._seed = system, findings, prior, search.seed
+        self._settled, self._surrogate, self._rivals = cache(settled), cache(self._fit), cache(self._list_rivals)
+        self._predicted_eV: dict[str, tuple[float, float]] = {}
         self.tolerance_eV, self.confidence = search.tolerance_eV, search.confidence
         self.rng = np.random.default_rng(search.seed)
 
+    def afresh(self) -> Self:
+        """Its draws start over, so that no number depends on what was asked before. All that is fitted is shared."""
+        forecast = copy(self)
+        forecast.rng = np.random.default_rng(self._seed)
+        return forecast
+
     def settled(self, group: str | None) -> bool:
-        return group in self._settled
+        return group in self._settled()
 
     def rivals(self, composition: str, adsorbate: str) -> Sequence[str]:
-        return self._rivals.get((composition, adsorbate), ())
+        return self._rivals().get((composition, adsorbate), ())
 
     def predict(self, keys: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        return self._surrogate.predict(keys) if keys else (np.empty(0), np.empty(0))
+        if new := [key for key in keys if key not in self._predicted_eV]:
+            self._predicted_eV.update(zip(new, zip(*self._surrogate().predict(new), strict=True), strict=True))
+        mean_eV, sigma_eV = np.reshape([self._predicted_eV[key] for key in keys], (-1, 2)).T
+        return mean_eV, sigma_eV
 
     def optimistic_eV(self, keys: Sequence[str]) -> np.ndarray:
         mean_eV, sigma_eV = self.predict(keys)
@@ -62,29 +74,23 @@ class SurrogateForecast:
         return [sorted(keys, key=hope_eV.__getitem__)[:n] if len(keys) > n else list(keys) for keys in lists]
 
     def sample(self, keys: Sequence[str]) -> dict[str, np.ndarray]:
-        return dict(zip(keys, self._surrogate.sample(keys, DRAWS, self.rng).T, strict=True)) if keys else {}
+        return dict(zip(keys, self._surrogate().sample(keys, DRAWS, self.rng).T, strict=True)) if keys else {}
 
-    @cached_property
-    def _settled(self) -> Set[str]:
-        return self._get_settled()
-
-    @cached_property
-    def _surrogate(self) -> Surrogate:
+    def _fit(self) -> Surrogate:
         from catsieve.search.surrogate import Surrogate
 
         findings = self._findings
         trusted = {key: seen for key, seen in findings.labels.items() if key not in findings.unconfirmed}
         return Surrogate(self._system, replace(findings, labels=trusted), self._get_prior())
 
-    @cached_property
-    def _rivals(self) -> dict[tuple[str, str], list[str]]:
-        system, findings = self._system, self._findings
-        if self._settled >= set(system.groups()):
+    def _list_rivals(self) -> dict[tuple[str, str], list[str]]:
+        system, findings, settled = self._system, self._findings, self._settled()
+        if settled >= set(system.groups()):
             return {}
-        pool = system.pool(findings, self.optimistic_eV if findings.labels else None, self.rng)
+        pool = system.pool(findings, self.optimistic_eV if findings.labels else None, np.random.default_rng(self._seed))
         by_group: dict[str, list[str]] = {}
         for key, group in zip(pool.keys, pool.groups, strict=True):
-            if group not in self._settled and key not in findings.labels and Job(key) not in findings.tried:
+            if group not in settled and key not in findings.labels and Job(key) not in findings.tried:
                 by_group.setdefault(group, []).append(key)
         rivals: dict[tuple[str, str], list[str]] = {}
         for keys in by_group.values():

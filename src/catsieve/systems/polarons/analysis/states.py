@@ -188,7 +188,7 @@ class _Analysis:
         self.findings: Findings = ledger.findings(name)
         self.clean = self.space.clean_key
         self.answers = answers(ledger, name)
-        self.forecast = forecast_of(ledger, self.findings, name)
+        self.forecast = forecast_of(ledger, name)
         self.adsorptions = Adsorptions(self.system, self.findings, self.forecast)
         self.warnings: dict[str, None] = {}
         self.used: dict[str, Reference] = {}
