@@ -18,7 +18,7 @@ import numpy as np
 from catsieve.campaign.folder import Campaign, open_campaign
 from catsieve.engines.relaxation import read_journal
 from catsieve.engines.staged import read_output
-from catsieve.records import Attempt, Job, Recipe, Result, Stage
+from catsieve.records import Attempt, Job, Recipe, Result
 from catsieve.systems.polarons import seeding
 
 STEP_A = 0.02
@@ -42,23 +42,6 @@ def first_recipe(campaign: Campaign) -> Recipe:
 def unseeded(campaign: Campaign) -> None:
     seeded = first_recipe(campaign)
     calculate(campaign, "unseeded", replace(seeded, stages=seeding.bare_relaxation(Job(""), seeded.structure)))
-
-
-def force(campaign: Campaign) -> None:
-    seeded = first_recipe(campaign)
-    core, hold = (replace(stage, task="static") for stage in seeded.stages[:2])
-    start = replace(seeded, stages=(core, hold))
-    forces = calculate(campaign, "force", start).forces_eV_per_A
-    assert forces is not None
-    atom = np.linalg.norm(forces, axis=1).argmax()
-    direction = np.zeros_like(forces)
-    direction[atom] = forces[atom] / np.linalg.norm(forces[atom])
-    moved = Stage("moved", "static", total_moment_muB=hold.total_moment_muB, reuse_wavefunction=True)
-    ends = [replace(moved, displacement_A=steps * STEP_A * direction) for steps in (1, -2)]
-    calculate(campaign, "force", replace(start, stages=(core, hold, *ends)))
-    ahead, behind = (read_journal(campaign.folder / f"force/{stage}-moved.calls.jsonl")[0] for stage in (3, 4))
-    slope = (behind.free_energy_eV - ahead.free_energy_eV) / (2 * STEP_A)
-    print(f"atom {atom}: {np.linalg.norm(forces[atom]):.3f} eV/Å, and {slope:.3f} by finite differences")
 
 
 def summary(campaign: Campaign) -> None:

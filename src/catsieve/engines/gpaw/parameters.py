@@ -28,9 +28,9 @@ _MIXER = {"method": "fullspin", "beta": 0.05, "nmaxold": 10, "weight": 70.0}
 _FINEST_FORCE_EV_PER_A = 1e-4  # an SCF loop that is asked for less may never end
 # Frequencies from the forces of a looser density are noise.
 _VIBRATIONS_DENSITY = 1e-5
-# A stage that holds electrons needs rough forces and no energy. With a density of 1e-3, ceria's were so rough that BFGS
-# went uphill in a third of its steps.
-_SEEDING_CONVERGENCE = {"density": 3e-4, "eigenstates": 1e-3}
+# A stage that holds electrons needs rough forces and no energy. Under a raised U, the 4f orbital of Ce turns so slowly
+# that a density of 3e-4 was not reached in 200 iterations.
+_SEEDING_CONVERGENCE = {"density": 1e-3, "eigenstates": 1e-3}
 REMEDIES = (
     Remedy("mix more slowly", {"mixer": _MIXER | {"beta": 0.02, "weight": 100.0}, "maxiter": 500}),
     Remedy(
