@@ -1,9 +1,8 @@
 """Checks the seeding and the labels of polarons on real DFT+U, beside a campaign of a few requested placements.
 
-cp -r scripts/results/ceria-vacancy-gpaw DIR
+cp -r scripts/results/ceria-vacancy-gpaw DIR           # or rutile-fluorine-gpaw
 catsieve request DIR KEY KEY && catsieve run DIR       # the keys are in results.csv
 python scripts/check_polarons.py DIR unseeded          # the same defect with no push, hold or fixed moment
-python scripts/check_polarons.py DIR force             # the largest force of a start against finite differences
 python scripts/check_polarons.py DIR summary           # writes results.csv and relaxed.extxyz
 """
 
@@ -21,8 +20,6 @@ from catsieve.engines.staged import read_output
 from catsieve.records import Attempt, Job, Recipe, Result
 from catsieve.systems.polarons import seeding
 
-STEP_A = 0.02
-
 
 def calculate(campaign: Campaign, name: str, recipe: Recipe) -> Result:
     """Outside the campaign's store. A second call goes on from the first one's journals."""
@@ -35,12 +32,8 @@ def calculate(campaign: Campaign, name: str, recipe: Recipe) -> Result:
     return result
 
 
-def first_recipe(campaign: Campaign) -> Recipe:
-    return campaign.system.recipe(Job(next(iter(campaign.system.candidates())).key))
-
-
 def unseeded(campaign: Campaign) -> None:
-    seeded = first_recipe(campaign)
+    seeded = campaign.system.recipe(Job(next(iter(campaign.system.candidates())).key))
     calculate(campaign, "unseeded", replace(seeded, stages=seeding.bare_relaxation(Job(""), seeded.structure)))
 
 
@@ -78,4 +71,4 @@ def summary(campaign: Campaign) -> None:
 
 
 if __name__ == "__main__":
-    {"unseeded": unseeded, "force": force, "summary": summary}[sys.argv[2]](open_campaign(Path(sys.argv[1])))
+    {"unseeded": unseeded, "summary": summary}[sys.argv[2]](open_campaign(Path(sys.argv[1])))
