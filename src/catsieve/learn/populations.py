@@ -23,6 +23,10 @@ _SCALES, _NOISES_EV = np.geomspace(0.15, 4, 6), np.geomspace(0.005, 0.6, 16)
 _LOG_PRIOR_OF_SCALES = -0.5 * (np.log(_SCALES) / 0.9) ** 2
 _LOG_PRIOR_OF_NOISES = -0.5 * (np.log(_NOISES_EV / USUAL_NOISE_EV) / 0.9) ** 2
 _FAMILY_EV = {0.005: 0.45, 0.02: 0.4, 0.07: 0.15}
+_AMPLITUDES = np.array([[1, *point] for point in product(_SCALES, _SCALES, _FAMILY_EV)])
+_LOG_PRIORS = np.sum(list(product(_LOG_PRIOR_OF_SCALES, _LOG_PRIOR_OF_SCALES, np.log([*_FAMILY_EV.values()]))), axis=1)
+# Each point of the grid costs the cube of the targets. Of more than so many, these choose the points that are tried.
+SCREENING_TARGETS, FEWEST_POINTS = 200, 6
 
 
 def basis_of(features: Features) -> tuple[np.ndarray, np.ndarray]:
@@ -56,12 +60,12 @@ def draws(features: Features, y: np.ndarray, n: int, rng: np.random.Generator) -
     known, centred = basis[: len(y)], y - y.mean()
     kin = features.families[: len(y), None] == np.unique(features.families[: len(y)])
     parts = np.array([one @ one.T for one in (*(known[:, kinds == kind] for kind in range(3)), kin.astype(float))])
-    trust = np.ones(len(y))
+    trust, points = np.ones(len(y)), _plausible_points(parts, centred)
     for _ in range(ROUNDS):
-        fits, posterior = _on_the_grid(parts, centred, trust)
+        fits, posterior = _on_the_grid(points, parts, centred, trust)
         # An outlier would otherwise be explained by many small weights, and widen every row's draws.
         trust = np.minimum((TAILS + 1) / (TAILS + fits[posterior.argmax()].surprises(centred, trust) ** 2), 1)
-    fits, posterior = _on_the_grid(parts, centred, trust)
+    fits, posterior = _on_the_grid(points, parts, centred, trust)
 
     levels, weights, noise_eV = np.empty(n), np.empty((n, known.shape[1])), np.empty((n, len(basis)))
     for draw, fit in enumerate(fits[cell] for cell in rng.choice(len(fits), n, p=posterior)):
@@ -95,16 +99,25 @@ class _Fit:
         return self.solve(targets) * left_out / np.sqrt(left_out - self.noise_eV**2 * (1 / trust - 1))
 
 
-def _on_the_grid(parts: np.ndarray, targets: np.ndarray, trust: np.ndarray) -> tuple[list[_Fit], np.ndarray]:
-    """Each point of the grid and its posterior probability. A target's noise has the variance noise² / trust."""
-    scales, root = list(zip(_SCALES, _LOG_PRIOR_OF_SCALES, strict=True)), np.sqrt(trust)[:, None]
-    fits, logs = list[_Fit](), []
-    for (smooth, log_smooth), (rough, log_rough), family_eV in product(scales, scales, _FAMILY_EV):
-        amplitudes = np.array([1, smooth, rough, family_eV])
+def _plausible_points(parts: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    every, some = np.arange(len(_AMPLITUDES)), slice(SCREENING_TARGETS)
+    if len(targets) <= SCREENING_TARGETS:
+        return every
+    _, posterior = _on_the_grid(every, parts[:, some, some], targets[some], np.ones(SCREENING_TARGETS))
+    affordable = round(len(every) * (SCREENING_TARGETS / len(targets)) ** 3)
+    return np.argsort(-posterior.reshape(len(every), -1).sum(axis=1))[: max(affordable, FEWEST_POINTS)]
+
+
+def _on_the_grid(
+    points: np.ndarray, parts: np.ndarray, targets: np.ndarray, trust: np.ndarray
+) -> tuple[list[_Fit], np.ndarray]:
+    """These points with each noise, and their posterior. A target's noise has the variance noise² / trust."""
+    root, fits, logs = np.sqrt(trust)[:, None], list[_Fit](), []
+    for amplitudes, log_prior in zip(_AMPLITUDES[points], _LOG_PRIORS[points], strict=True):
         values, vectors = np.linalg.eigh(root * (LEVEL_EV**2 + np.tensordot(amplitudes**2, parts, 1)) * root.T)
         variances, vectors = values + _NOISES_EV[:, None] ** 2, root * vectors
         log_likelihood = -0.5 * ((targets @ vectors) ** 2 / variances + np.log(variances)).sum(1)
-        logs.append(log_likelihood + log_smooth + log_rough + np.log(_FAMILY_EV[family_eV]) + _LOG_PRIOR_OF_NOISES)
+        logs.append(log_likelihood + log_prior + _LOG_PRIOR_OF_NOISES)
         fits += [_Fit(amplitudes, noise_eV, own, vectors) for noise_eV, own in zip(_NOISES_EV, variances, strict=True)]
     posterior = np.exp(np.ravel(logs) - np.max(logs))
     return fits, posterior / posterior.sum()
