@@ -39,7 +39,8 @@ def test_a_small_space_is_searched_whole_with_no_job_twice(tmp_path, cli):
     assert [result.key for result in stored(tmp_path) if result.variant] == [summary["groups"][0]["key"]]
     assert sorted(result.key for result in results) == sorted(candidate["key"] for candidate in listed)
     assert (summary["results"], summary["failed"], summary["running"]) == (len(listed) + 1, 0, 0)
-    energies = {result.key: result.energy_eV for result in results}
+    # The later result of a key is the one that counts.
+    energies = {result.key: result.energy_eV for result in stored(tmp_path)}
     for group in summary["groups"]:
         lowest_eV = min(energies[one["key"]] for one in listed if one["group"] == group["group"])
         assert group["energy_eV"] == pytest.approx(lowest_eV, abs=0.05)
