@@ -48,7 +48,7 @@ def poscar_text(structure: Structure, order: np.ndarray, title: str, velocities_
         raise InputError("VASP needs a periodic cell with right-handed axes. Give the structure one.")
     sites = Sites(structure.cell_A, structure.numbers[order], structure.positions_A[order], coords_are_cartesian=True)
     free = np.repeat(~structure.fixed[order, None], 3, axis=1)
-    velocities = None if velocities_A_fs is None else velocities_A_fs[order]
+    velocities = None if velocities_A_fs is None else velocities_A_fs[order].tolist()
     return Poscar(sites, comment=title, selective_dynamics=free, velocities=velocities).get_str()
 
 
