@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 [ -x "$environment/bin/uv" ] || { python3.11 -m venv "$environment" && "$environment/bin/pip" install -q uv; }
 export VIRTUAL_ENV=$environment PATH=$environment/bin:$PATH
 # Pinned first, because an install would keep the newer versions that an earlier run has left.
-uv pip compile -q --resolution lowest-direct pyproject.toml | uv pip install -q -r - -e . \
+uv pip compile -q --resolution lowest-direct --extra shap pyproject.toml | uv pip install -q -r - -e . \
   hatchling hypothesis playwright pytest pytest-timeout
 
 [ $# -gt 0 ] || set -- \

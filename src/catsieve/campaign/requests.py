@@ -57,7 +57,7 @@ class Requests:
         """None while the key is not the System's, the follow-up is not defined, or it has nothing to start from."""
         if not request.follow_up:
             candidate = self._ledger.campaign.system.candidate(request.key)
-            return candidate and Job(request.key, "search" if candidate.group else "reference")
+            return Job(request.key, "search" if candidate.group else "reference") if candidate else None
         follow_up, basis = self._follow_ups.get(request.follow_up), self.basis(request.key)
         if not (follow_up and basis):
             return None

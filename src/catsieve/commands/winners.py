@@ -157,7 +157,7 @@ class _Table:
         if end.outcome and end.outcome.key != wish.key:
             return f"it {end.fate}"
         basis = self.requests.basis(wish.key) if wish.follow_up else None
-        before, after = basis and basis.result.total_moment_muB, end.result.total_moment_muB
+        before, after = basis.result.total_moment_muB if basis else None, end.result.total_moment_muB
         if before is not None and after is not None and abs(abs(before) - abs(after)) > OTHER_SPIN_MUB:
             return f"another spin state: its total moment went from {abs(before):.1f} to {abs(after):.1f} μB"
         return ""

@@ -226,7 +226,9 @@ def _lets_go(stage: Stage, before: Stage | None) -> bool:
     """Whether a stage asks for the state in which the one before held its electrons."""
     if before is None or not before.holds_electron or stage.holds_electron or stage.kpoints != before.kpoints:
         return False
-    same_moments = stage.moments_muB is None or np.array_equal(stage.moments_muB, before.moments_muB)
+    same_moments = stage.moments_muB is None or (
+        before.moments_muB is not None and np.array_equal(stage.moments_muB, before.moments_muB)
+    )
     return same_moments and stage.fixed_moment_muB in (None, before.fixed_moment_muB)
 
 

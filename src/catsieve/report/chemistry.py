@@ -44,7 +44,7 @@ def write_figures(path: Path, found: Paths | Mixing) -> None:
 
 def _adsorption_section(ledger: Ledger) -> PageSection:
     system, energies = ledger.campaign.system, adsorptions(ledger)
-    points, missing = [], []
+    points, missing = [], list[str]()
     for group, answer in answers(ledger).items():
         if not (answer.key and (one := energies.of(answer.key)) and (makeup := system.makeup(answer.key))):
             continue

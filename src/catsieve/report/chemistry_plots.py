@@ -71,7 +71,7 @@ def diagram(found: Paths, one: CompositionPaths) -> Plot:
                 # Paths that share a level each colour a part of it.
                 here = [(other.path, it.energy_eV) for other in one.profiles for it in other.levels[at : at + 1]]
                 sharing = [path for path, energy_eV in here if energy_eV == level.energy_eV]
-                part = np.linspace(*ends[at], len(sharing) + 1)[sharing.index(profile.path) :][:2]
+                part = np.linspace(ends[at][0], ends[at][1], len(sharing) + 1)[sharing.index(profile.path) :][:2]
                 style = (0, (1, 0.7)) if level.predicted else "-"
                 axes.plot(part, heights[[at, at]], color=colour, linewidth=2, linestyle=style, solid_capstyle="butt")
                 if level.sigma_eV:

@@ -30,7 +30,7 @@ def name_points(
     paths = [Path(axes.transData.transform(line)) for line in lines]
     for (x, y, name), pixel in zip(points, pixels, strict=True):
         text = axes.text(x, y, name, fontsize=SMALL_PT)
-        half = text.get_window_extent().size / 2 + 1
+        half = np.array(text.get_window_extent().size) / 2 + 1
         text.remove()
         for far_pt, direction in product(_DISTANCES_PT, np.array(_DIRECTIONS)):
             anchor = pixel + far_pt * direction * axes.figure.dpi / 72

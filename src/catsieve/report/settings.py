@@ -133,7 +133,7 @@ def _other(method: Method) -> list[str]:
 
 
 def _mesh(mesh: str | None) -> str:
-    return f"Γ-centred {mesh.replace('x', '×')}" if re.fullmatch(r"\d+x\d+x\d+", mesh or "") else str(mesh)
+    return f"Γ-centred {mesh.replace('x', '×')}" if mesh and re.fullmatch(r"\d+x\d+x\d+", mesh) else str(mesh)
 
 
 def _electrons(settings: Settings) -> str:

@@ -58,7 +58,7 @@ def model(
     crossing = shifts.any(axis=1)
     of_atom = [(number, atom in marked) for atom, number in enumerate(structure.numbers.tolist())]
     kinds = sorted(set(of_atom), reverse=True)
-    dense = repeats.any() and np.isin(structure.numbers, NON_METAL_NUMBERS).mean() < _METALLIC_SHARE
+    dense = bool(repeats.any() and np.isin(structure.numbers, NON_METAL_NUMBERS).mean() < _METALLIC_SHARE)
     vacancies_A = nearest_images(np.reshape(highlights.vacancies_A, (-1, 3)) - site_A, structure.cell_A) @ turn
     positions_A = structure.positions_A @ turn
     return {

@@ -23,8 +23,9 @@ def pool(space: PolaronSpace, findings: Findings, score: Score | None, rng: np.r
     complete, starts = space.can_list(space.most_pooled), starts_of(space, rng)
     best = [state for keys in findings.ranked().values() if space.holds(state := space.known(keys[0]))]
     groups = dict(_listed(space, every_spin=True) if complete else starts) | _moves(space, best)
-    for _ in range(DESCENTS if score and not complete else 0):
-        groups |= _moves(space, _most_promising(space, groups, score))
+    if score and not complete:
+        for _ in range(DESCENTS):
+            groups |= _moves(space, _most_promising(space, groups, score))
     keys = worth_offering(space, _likeliest_first(space, groups, findings), starts, findings, score)
     return Pool(keys, [groups[key] for key in keys], complete, frozenset(keys).difference(starts))
 
