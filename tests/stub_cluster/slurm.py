@@ -103,6 +103,8 @@ class Slurm:
                 self.wrap(name)
             log = self.folder / "slurmctld.log"
             self.until(lambda: log.exists() and "Running as primary" in log.read_text(), 120)
+            # Until the node has registered, `sbatch --test-only` refuses every job.
+            self.until(lambda: "State=IDLE" in self.run("scontrol", "show", "node", "node1", check=False), 120)
         except BaseException:
             self.close()
             raise
