@@ -23,7 +23,7 @@ from typing import Any
 
 import numpy as np
 from ase.io import read
-from search_peers import BoTorch
+from search_peers import BOTORCH_ROWS, BoTorch, in_turns
 
 from catsieve.campaign.search import SearchConfig
 from catsieve.features import Features
@@ -38,7 +38,6 @@ from catsieve.tables import read_table
 
 TOLERANCE_EV = 0.05
 RANDOM_ORDERS = 1001
-BOTORCH_ROWS = 400
 # For each block of the authors' columns: whether it holds defects or polarons, and its cutoff in Å.
 BLOCKS = {"TiO2": [(False, 15)] * 9 + [(True, 12)], "SrTiO3": [(False, 13), (True, 13)] * 3}
 
@@ -134,20 +133,16 @@ def peer(rows: Rows, energies_eV: np.ndarray, seed: int) -> float:
     x = np.column_stack([x[:, np.ptp(x, axis=0) > 1e-6], group])
     x = (x - x.min(axis=0)) / np.ptp(x, axis=0)
     model = BoTorch(BOTORCH_ROWS)
-    asked = _across_groups(np.random.default_rng(seed).permutation(len(x)), group, max(rows.batch, group.max() + 1))
+    order = np.random.default_rng(seed).permutation(len(x))
+    asked = in_turns(order, group)[: max(rows.batch, group.max() + 1)].tolist()
     while np.isinf(after := found_after(rows, energies_eV, asked).max()):
         y, best_eV = energies_eV[asked], np.full(group.max() + 1, np.inf)
         np.minimum.at(best_eV, group[asked], y)
         level_eV = (np.bincount(group[asked], y) / np.bincount(group[asked]))[group]
         mean_eV, sigma_eV = model(x[asked], y - level_eV[asked], x, seed)
         order = np.argsort(-expected_improvement(mean_eV + level_eV, sigma_eV, best_eV[group], minimise=True))
-        asked += _across_groups(order[~np.isin(order, asked)], group, rows.batch - len(asked) % rows.batch)
+        asked += in_turns(order[~np.isin(order, asked)], group)[: rows.batch - len(asked) % rows.batch].tolist()
     return after
-
-
-def _across_groups(order: np.ndarray, group: np.ndarray, count: int) -> list[int]:
-    turn = [np.count_nonzero(group[order[:place]] == group[row]) for place, row in enumerate(order)]
-    return order[np.argsort(turn, kind="stable")[:count]].tolist()
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from search_peers import BoTorch, Model, extra_trees
+from search_peers import BOTORCH_ROWS, BoTorch, Model, extra_trees, in_turns
 from structure_sets import ALLOYS, HELD_BACK
 
 from catsieve.campaign.search import PriorConfig, SearchConfig
@@ -31,7 +31,6 @@ from catsieve.search.surrogate import Prior
 from catsieve.systems.energy_tables import read_energy_table
 
 RESULTS = Path(__file__).parent / "results" / "structures.jsonl"
-BOTORCH_ROWS = 400
 TOLERANCE_EV, SHARE = 0.05, 0.9
 # Mere names, and the host's own order, which is no part of an adsorption energy.
 _NOT_OF_THE_SITE = (
@@ -103,7 +102,7 @@ class Comparison:
             best = np.full(self.group.max() + 1, mean.max() + 100)  # a group without a result has everything to gain
             np.minimum.at(best, self.group[asked], y)
             order = np.argsort(-expected_improvement(mean, sigma, best[self.group], minimise=True), kind="stable")
-            asked += self.in_turns(order[~np.isin(order, asked)])[: self.batch].tolist()
+            asked += in_turns(order[~np.isin(order, asked)], self.group)[: self.batch].tolist()
         return self.outcome(self.rows[asked].tolist())
 
     def potential(self, calculator: PriorCalculator) -> dict[str, object]:
@@ -114,15 +113,7 @@ class Comparison:
         lowest_eV = np.full(self.group.max() + 1, np.inf)
         np.minimum.at(lowest_eV, self.group, cheap_eV)
         order = np.argsort(cheap_eV - lowest_eV[self.group], kind="stable")
-        return {"waste": min(self.waste(self.rows[one]) for one in (order, self.in_turns(order)))}
-
-    def in_turns(self, order: np.ndarray) -> np.ndarray:
-        """Each group's first, then each one's second, and so on."""
-        turn, taken = np.empty(len(order)), np.zeros(self.group.max() + 1)
-        for place, group in enumerate(self.group[order]):
-            turn[place] = taken[group]
-            taken[group] += 1
-        return order[np.argsort(turn, kind="stable")]
+        return {"waste": min(self.waste(self.rows[one]) for one in (order, in_turns(order, self.group)))}
 
 
 def main() -> None:

@@ -6,7 +6,6 @@ python scripts/check_polarons.py DIR unseeded          # the same defect with no
 python scripts/check_polarons.py DIR summary           # writes results.csv and relaxed.extxyz
 """
 
-import csv
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from catsieve.engines.relaxation import read_journal
 from catsieve.engines.staged import read_output
 from catsieve.records import Attempt, Job, Recipe, Result
 from catsieve.systems.polarons import seeding
+from catsieve.tables import write_table
 
 
 def calculate(campaign: Campaign, name: str, recipe: Recipe) -> Result:
@@ -63,10 +63,7 @@ def summary(campaign: Campaign) -> None:
         atoms.info |= {"asked": result.key or "unseeded", "energy_eV": round(result.energy_eV, 3)}
         atoms.arrays["moments_muB"] = result.moments_muB.round(3)
         frames.append(atoms)
-    with (campaign.folder / "results.csv").open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    write_table(campaign.folder / "results.csv", list(rows[0]), [list(row.values()) for row in rows])
     ase.io.write(campaign.folder / "relaxed.extxyz", frames)
 
 

@@ -13,7 +13,7 @@ from catsieve.search.replay import Replayer
 
 Model = Callable[[np.ndarray, np.ndarray, np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 BATCH = 8
-WARM_STEPS = 60
+BOTORCH_ROWS, WARM_STEPS = 400, 60
 _LABELS = ("mode", "adsorbate", "cluster", "site type", "site class", "ordered neighbours", "fraction")
 
 
@@ -56,6 +56,15 @@ class BoTorch:
 
 
 PEERS: dict[str, Model] = {"extra-trees": extra_trees, "botorch": BoTorch()}
+
+
+def in_turns(order: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Each group's first, then each one's second, and so on. `group` numbers the group of every row."""
+    turn, taken = np.empty(len(order)), np.zeros(group.max() + 1)
+    for place, own in enumerate(group[order]):
+        turn[place] = taken[own]
+        taken[own] += 1
+    return order[np.argsort(turn, kind="stable")]
 
 
 class Peer:

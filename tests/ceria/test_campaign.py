@@ -86,7 +86,7 @@ def test_the_stages_reach_vasp_and_a_lost_wavefunction_is_seeded_again(mocked):
         "O": 0,
         "Cu": 0,
     }
-    assert own[3]["incar"]["MAGMOM"][:2] == pytest.approx([1, 0], abs=0.05)
+    assert own[3]["incar"]["MAGMOM"][:2] == [0.97, 0]  # the moments that the run before ended with
 
 
 def test_references_and_checks_give_the_models_adsorption_energies(mocked):

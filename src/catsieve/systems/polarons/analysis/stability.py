@@ -121,7 +121,7 @@ def learn_threshold(
     energies: StateEnergies, groups: Sequence[Descents], count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """`count` draws of λ in eV. From here on, `energies` keeps to the bounds that most of the draws agree on."""
-    bounds = [bound for paths in groups for bound in paths.bounds()]
+    bounds = [bound for descents in groups for bound in descents.bounds()]
     if not bounds:
         return rng.choice(THRESHOLDS_EV, count)
     keys, bases, signs = zip(*(bounds[at] for at in rng.permutation(len(bounds))[:MAX_BOUNDS]), strict=True)
