@@ -134,6 +134,35 @@ def test_a_raised_u_reaches_the_chosen_atom_alone_and_the_last_stage_has_the_pla
     assert result.moments_muB == pytest.approx(plain.moments_muB, abs=0.01)
 
 
+def cerium_job(site):
+    site.section = site.section | {"hubbard_eV": {"Ce": 4.5}}
+    cerium = Structure.from_atoms(bulk("Ce"))
+    return Recipe("oxide", cerium, (Stage("static", "static", kpoints=(1, 1, 1)),))
+
+
+def test_espresso_takes_a_u_on_a_lanthanide_whose_file_names_no_orbitals(site_of):
+    site = site_of("espresso")
+    site.change(nspin=1, conv_thr=1.0)
+    recipe, potential = cerium_job(site), find_potential(site.engine.config, "Ce")
+    result = site.run(recipe)
+    assert (result.status, result.settings["potentials"]) == ("done", {"Ce": f"UPF Ce {potential.md5}"})
+    assert re.search(r"U\(Ce-4f\) = +4.5000", (site.folder / "pw.out").read_text())
+    named = (site.folder / "pw.potentials" / potential.path.name).read_text()
+    labels = re.findall(r'<PP_CHI[^>]* label="(\w+)"', named)
+    assert labels == ["5S", "6S", "5P", "6P", "5D", "6D", "4F", "5F"]
+    assert re.sub(r'(<PP_CHI[^>]*) label="\w+"', r"\1", named) == potential.path.read_text()
+
+
+def test_a_potential_without_the_orbital_of_its_u_is_refused_before_any_job(site_of, tmp_path):
+    site = site_of("espresso")
+    whole = find_potential(site.engine.config, "Ce").path.read_text()
+    (tmp_path / "Ce.upf").write_text(re.sub(r"<PP_CHI\.([78]) .*?</PP_CHI\.\1>", "", whole, flags=re.DOTALL))
+    site.section = site.section | {"pseudo_dir": str(tmp_path)}
+    recipe = cerium_job(site)
+    with pytest.raises(InputError, match="no atomic orbital named 4f"):
+        site.engine.check([recipe])
+
+
 @BOTH
 def test_a_cell_relaxes_towards_the_lattice_constant(site_of, kind):
     site = site_of(kind)

@@ -130,7 +130,7 @@ class _PwCode(Code):
         if request.smearing_eV:
             keywords |= {"occupations": "smearing", "degauss": request.smearing_eV / RYDBERG_EV}
         # Another cell has other plane waves, and the occupations on file are those of the elements that had a U.
-        with_u = {*conditions(self._config, self._recipe, stage).hubbard_eV, *atoms.symbols[list(stage.holds_electron)]}
+        with_u = inputs.elements_with_u(self._config, self._recipe, stage)
         if request.fresh or not np.array_equal(atoms.cell, self._cell_A) or with_u != self._with_u:
             shutil.rmtree(self._folder / SCRATCH, ignore_errors=True)
             fractions = inputs.starting_fractions(self._config, atoms, stage)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from ase.data import atomic_numbers
+from ase.data import atomic_numbers, chemical_symbols
 
 from catsieve.engines.espresso.config import EspressoConfig
-from catsieve.engines.espresso.potentials import find_potential
+from catsieve.engines.espresso.potentials import find_potential, orbitals_for_u, text_for_u
 from catsieve.engines.espresso.traits import RYDBERG_EV
 from catsieve.engines.presets import RAISED_U_EV, check_stages, conditions, elements_of, hubbard_shell, vacuum_middle
 from catsieve.engines.staged import Remedy
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 CUTOFF_RY, DENSITY_CUTOFF_FACTOR = 60, 8
 PROJECTORS = "ortho-atomic"
+POTENTIALS = "pw.potentials"
 MAX_SPECIES = 10  # pw.x's ntypx
 # Forces err by about the root of the energy's threshold.
 _THRESHOLD_RY_PER_ATOM, _VIBRATIONS_THRESHOLD_RY_PER_ATOM = 1e-8, 1e-10
@@ -86,6 +87,13 @@ def check_recipe(config: EspressoConfig, recipe: Recipe) -> None:
     for stage in recipe.stages:
         if keywords_of(config, recipe, stage)["nspin"] == 1 and (stage.fixed_moment_muB or stage.holds_electron):
             raise InputError(f"Stage {stage.name} needs unpaired electrons. Remove nspin from engine.parameters.")
+    for element in sorted(set().union(*(elements_with_u(config, recipe, stage) for stage in recipe.stages))):
+        potential = find_potential(config, element)
+        if _manifold(element) not in orbitals_for_u(element, potential):
+            raise InputError(
+                f"{potential.path} has no atomic orbital named {_manifold(element)}, on which the U of {element} acts. "
+                "Choose a potential that has one, in engine.potentials."
+            )
     for element in elements_of(recipe.structure):
         potential = find_potential(config, element)
         if not potential.is_pbe and "input_dft" not in config.parameters:
@@ -99,6 +107,11 @@ def check_recipe(config: EspressoConfig, recipe: Recipe) -> None:
                 f"{potential.path.name} needs more than the default cutoffs. Put ecutwfc: {wavefunction_Ry:g} and "
                 f"ecutrho: {density_Ry:g}, or more, in engine.parameters."
             )
+
+
+def elements_with_u(config: EspressoConfig, recipe: Recipe, stage: Stage) -> set[str]:
+    holding = (chemical_symbols[recipe.structure.numbers[atom]] for atom in stage.holds_electron)
+    return {*conditions(config, recipe, stage).hubbard_eV, *holding}
 
 
 def starting_fractions(config: EspressoConfig, atoms: Atoms, stage: Stage) -> np.ndarray:
@@ -125,14 +138,20 @@ def write_input(
     from ase.io.espresso import write_espresso_in
 
     asked = conditions(config, recipe, stage)
-    potentials = {element: find_potential(config, element).path for element in elements_of(recipe.structure)}
+    potentials = {element: find_potential(config, element) for element in elements_of(recipe.structure)}
     hubbard = _hubbard_lines(atoms, asked.hubbard_eV, stage)
+    library = next(iter(potentials.values())).path.parent
+    if hubbard:  # pw.x reads all potentials from one folder
+        library = Path(POTENTIALS)
+        (path.parent / library).mkdir(exist_ok=True)
+        for element, potential in potentials.items():
+            (path.parent / library / potential.path.name).write_bytes(text_for_u(element, potential).encode("latin-1"))
     with path.open("w") as file:
         write_espresso_in(
             file,
             atoms,
-            input_data={**keywords, "pseudo_dir": str(next(iter(potentials.values())).parent)},
-            pseudopotentials={element: potential.name for element, potential in potentials.items()},
+            input_data={**keywords, "pseudo_dir": str(library)},
+            pseudopotentials={element: potential.path.name for element, potential in potentials.items()},
             # The quicker code for Γ alone is not written for every part of DFT+U.
             kpts=None if asked.kpoints == (1, 1, 1) and not hubbard else asked.kpoints,
             additional_cards=[f"HUBBARD {{{PROJECTORS}}}", *hubbard] if hubbard else None,

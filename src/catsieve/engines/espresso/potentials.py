@@ -3,22 +3,29 @@
 import hashlib
 import os
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+
+from ase.data import atomic_numbers
 
 from catsieve.engines.espresso.config import EspressoConfig
 from catsieve.engines.programs import find_program
 from catsieve.errors import InputError
 
 NO_LIBRARY = "Set engine.pseudo_dir or ESPRESSO_PSEUDO to a folder of UPF files, such as conda-forge's sssp."
+_LANTHANIDES = range(57, 72)
+_LANTHANIDE_SHELLS = (5, 5, 5, 4)
+"""The lowest valence shell for each angular momentum: 5s, 5p, 5d and 4f."""
+_UNNAMED_ORBITAL = re.compile(r'(<PP_CHI\.\d+(?![^>]*label=)[^>]*\sl="\s*([0-3])"[^>]*)>')
 
 
 @dataclass(frozen=True)
 class Pseudopotential:
     path: Path
     md5: str
-    """As pw.x prints it."""
+    """Of the library's file. Naming its orbitals for a U leaves it the same potential."""
     valence: float
     is_pbe: bool
     least_cutoffs_Ry: tuple[float, float]
@@ -28,6 +35,28 @@ class Pseudopotential:
 def title_of(element: str, md5: str = "") -> str:
     """A potential is known by its content, whatever its file is called."""
     return f"UPF {element} {md5}".strip()
+
+
+def text_for_u(element: str, potential: Pseudopotential) -> str:
+    """The file with its atomic orbitals named, as pw.x needs them for a U. SSSP's lanthanides come without names."""
+    seen = Counter[int]()
+
+    def named(orbital: re.Match[str]) -> str:
+        momentum = int(orbital[2])
+        shell = _LANTHANIDE_SHELLS[momentum] + seen[momentum]
+        seen[momentum] += 1
+        return f'{orbital[1]} label="{shell}{"SPDF"[momentum]}">'
+
+    text = potential.path.read_bytes().decode("latin-1")
+    return _UNNAMED_ORBITAL.sub(named, text) if atomic_numbers[element] in _LANTHANIDES else text
+
+
+def orbitals_for_u(element: str, potential: Pseudopotential) -> set[str]:
+    """Such as 4f, from either version of the format."""
+    found = re.findall(
+        r'<PP_CHI\.\d+\s[^>]*label="\s*(\w+)|^ *(\w+) +\d +\S+ +Wavefunction', text_for_u(element, potential), re.M
+    )
+    return {(second or first).lower() for second, first in found}
 
 
 def find_library(config: EspressoConfig) -> Path | None:
