@@ -195,7 +195,7 @@ def test_real_gpaw_follows_up_with_another_functional_and_mesh(tmp_path, need):
     need(shutil.which("gpaw"), "GPAW")
     Atoms("H2", [[2, 2, 2], [2, 2, 2.75]], cell=[4, 4, 4.8], pbc=True).write(tmp_path / "starts.extxyz")
     follow_ups = {"same": {}, "other": {"kpoints": [2, 1, 1], "parameters": {"xc": "LDA"}}}
-    parameters = {"mode": "lcao", "basis": "sz(dzp)", "h": 0.25}
+    parameters = {"mode": "lcao", "basis": "sz(dzp)", "h": 0.25, "spinpol": False, "mixer": {"beta": 0.4}}
     engine = {"kind": "gpaw", "parameters": parameters, "fmax_eV_per_A": 2, "follow_ups": follow_ups}
     system = {"kind": "structures", "file": "starts.extxyz"}
     (tmp_path / "campaign.yaml").write_text(json.dumps({"system": system, "engine": engine}))
