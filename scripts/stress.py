@@ -168,8 +168,8 @@ def stress(root: Path, route: str, jobs: int, cores: int, kills: int, seed: int,
                 killed[ready[1]] += 1
                 print(f"{seen} jobs begun, {killed.total()} kills: {ready[1]}", file=sys.stderr)
         with suppress(AssertionError):  # what stays is counted below
-            cluster.slurm.drain(60)
-        cluster.start_planner("--once").wait()  # clears what the last workers did not live to mark as completed
+            cluster.slurm.until(lambda: all(job.state == "PENDING" for job in cluster.slurm.live), 60)
+        cluster.start_planner("--once").wait()  # clears what a kill in a job's last moments has left
         broken, ended = broken_promises(cluster, jobs), ended_jobs(cluster.slurm)
     ledger = open_ledger(cluster.campaign)
     held = [datetime.fromisoformat(job["EndTime"]) - datetime.fromisoformat(job["StartTime"]) for job in ended]

@@ -63,10 +63,13 @@ class Site:
     def once(self, cap=None):
         return run(self.folder, once=True, max_calculations=cap)
 
-    @staticmethod
-    def begin_elsewhere(folder, silent_s=0):
+    def begin_elsewhere(self, folder, silent_s=0):
         """Make a job look as if another node had begun it, and had been silent for a while."""
         job.write_inputs(folder)
+        self.move_elsewhere(folder, silent_s)
+
+    @staticmethod
+    def move_elsewhere(folder, silent_s=0):
         state = replace(job.read_state(folder), process=Process("node7", 1, 1.0))
         (folder / job.STATE).write_bytes(job._STATE.dump_json(state))
         os.utime(folder / heartbeat.HEARTBEAT, (time.time() - silent_s,) * 2)

@@ -13,7 +13,7 @@ from catsieve.errors import CatsieveError
 from catsieve.execution.jobs import attempts, job
 from catsieve.execution.jobs.firetasks import Calculate
 from catsieve.execution.jobs.job import run_here
-from catsieve.execution.launchers import pad, queue, scheduler
+from catsieve.execution.launchers import launchpad, pad, queue, scheduler
 
 
 def stock(site, *words):
@@ -104,6 +104,22 @@ def test_a_firework_stranded_in_a_locked_workflow_is_replaced(site, state):
     assert [(one["state"], one["spec"]["_launch_dir"]) for one in site.db.fireworks.find()] == [
         ("READY", str(site.flight[0]))
     ]
+
+
+@pytest.mark.parametrize("submit", [True, False])
+def test_a_workflow_waits_for_its_workers_last_words_only_while_there_may_be_a_worker(site, monkeypatch, submit):
+    """The worker is on another node, and dies between storing its result and telling the LaunchPad."""
+    monkeypatch.setattr(launchpad, "LAST_BOOKKEEPING_S", 0)
+    site.configure(jobs=1, submit=submit)
+    site.once(cap=1)
+    (folder,) = site.flight
+    run_here(folder)
+    site.move_elsewhere(folder)
+    site.db.fireworks.update_many({}, {"$set": {"state": "RUNNING"}})
+    for queued in site.queue.jobs:
+        site.queue.cancel(queued)
+    assert site.once(cap=1).results == 1
+    assert site.db.workflows.count_documents({}) == (0 if submit else 1)
 
 
 def test_a_second_worker_cannot_run_a_job_that_has_begun(site):

@@ -252,6 +252,15 @@ def test_a_job_that_finished_without_storing_its_result_is_read_and_not_repeated
     assert (status(site.folder).results, status(site.folder).spent.calculations) == (1, 2)
 
 
+@BOTH_ROUTES
+def test_a_job_that_is_requeued_as_it_ends_does_not_wait_for_cores_again(site):
+    site.once(cap=2)
+    ended, other = site.flight
+    run_here(ended)
+    assert site.once(cap=2).results == 1
+    assert [queued.folder for queued in site.queue.live] == [other]
+
+
 @NO_DATABASE
 def test_one_outage_does_not_stop_the_run_but_a_script_that_always_fails_does(site):
     site.configure(jobs=6)

@@ -114,7 +114,8 @@ class LaunchPadLauncher(QueueLauncher):
         folder = self._root / entry.source
         if (heartbeat.given_up(folder) or not folder.exists()) and not self._cancel(attempt_id):
             return
-        if entry.settled or not entry.state or self._offline or not lost.at_work(folder, now_s):
+        left_queue = self._submits and self._jobs is not None and self._name(attempt_id) not in self._jobs
+        if entry.settled or not entry.state or self._offline or left_queue or not lost.at_work(folder, now_s):
             self._pad.remove(attempt_id)
 
     def _spec(self, attempt: Attempt, folder: Path) -> dict[str, Any]:

@@ -91,7 +91,7 @@ class QueueLauncher:
     def __init__(self, campaign: Campaign, progress: Progress = silent) -> None:
         assert isinstance(campaign.config.launcher, QueueConfig | LaunchPadConfig)
         self._root, self._config, self._progress = campaign.folder, campaign.config.launcher, progress
-        self._campaign_id = campaign_id(campaign.folder)
+        self._campaign_id, self._store = campaign_id(campaign.folder), campaign.store
         self._scheduler, self._submits = open_scheduler(campaign), _submits(campaign)
         self.layout = self._scheduler.template.layout if self._scheduler else Layout()
         self._refused, self._refusals, self._queue_works = "", 0, False
@@ -121,7 +121,7 @@ class QueueLauncher:
             self._jobs = self._scheduler.jobs() if self._scheduler else None
         self._flight, now_s = {attempt.id for attempt in flight}, file_server_time_s(self._root)
         gone = [end for one in flight if one.id != self._refused and (end := self._look_at(one, now_s))]
-        self._to_cancel |= {end.attempt.id for end in gone}
+        self._to_cancel |= {end.attempt.id for end in gone} | self._ended_but_waiting(flight)
         self._to_cancel = {attempt_id for attempt_id in self._to_cancel if not self._cancel(attempt_id)}
         return gone
 
@@ -180,6 +180,12 @@ class QueueLauncher:
         if absence and now_s - submission.missing_since_s >= absence.lasting_s:
             return Gone(attempt, "lost", absence.reason)
         return None
+
+    def _ended_but_waiting(self, flight: Sequence[Attempt]) -> set[str]:
+        """A job that is requeued as it ends would wait for cores, only to find that it may not run twice."""
+        waiting = {name for name, queued in (self._jobs or {}).items() if queued.phase == "waiting"}
+        waiting -= {self._name(attempt.id) for attempt in flight}
+        return {stored for stored in self._store.load() if self._name(stored) in waiting} if waiting else set()
 
     def _cancel(self, attempt_id: str) -> bool:
         """Say whether the queue is rid of it."""
