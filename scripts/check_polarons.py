@@ -1,6 +1,6 @@
 """Checks the seeding and the labels of polarons on real DFT+U, beside a campaign of a few requested placements.
 
-cp -r scripts/results/ceria-vacancy-gpaw DIR           # or rutile-fluorine-gpaw
+cp -r scripts/results/ceria-vacancy-gpaw DIR           # or rutile-fluorine-gpaw, -espresso
 catsieve request DIR KEY KEY && catsieve run DIR       # the keys are in results.csv
 python scripts/check_polarons.py DIR unseeded          # the same defect with no push, hold or fixed moment
 python scripts/check_polarons.py DIR summary           # writes results.csv and relaxed.extxyz

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ase.geometry import find_mic
 from ase.io import read
 
 from catsieve.campaign.folder import open_campaign
@@ -14,7 +15,7 @@ CERIA, RUTILE = "ceria-vacancy-gpaw", "rutile-fluorine-gpaw"
 
 
 def runs(name):
-    """The System, the two seeded relaxations and the unseeded one."""
+    """The System, the seeded relaxations and any unseeded one."""
     return open_campaign(RESULTS / name).system, *read(RESULTS / name / "relaxed.extxyz", ":")
 
 
@@ -54,6 +55,16 @@ def test_they_keep_their_keys_in_another_order_origin_and_orientation(name):
         moved.translate(rng.uniform(0, 5, 3))
         moved.rotate(40, (1, 2, 3), rotate_cell=True)
         assert outcome_of(system, moved).key == atoms.info["asked"]
+
+
+def test_espresso_and_gpaw_relax_one_placement_to_the_same_polaron():
+    system, by_espresso = runs("rutile-fluorine-espresso")
+    asked = by_espresso.info["asked"]
+    (by_gpaw,) = (atoms for atoms in runs(RUTILE)[1:] if atoms.info["asked"] == asked)
+    assert outcome_of(system, by_espresso, asked).verdict == "as asked"
+    apart_A = find_mic(by_espresso.positions - by_gpaw.positions, by_gpaw.cell)[0]
+    assert np.linalg.norm(apart_A - apart_A.mean(axis=0), axis=1).max() < 0.07
+    assert by_espresso.arrays["moments_muB"] == pytest.approx(by_gpaw.arrays["moments_muB"], abs=0.1)
 
 
 def test_unseeded_ceria_shares_two_electrons_among_three_cations_and_gets_no_label():

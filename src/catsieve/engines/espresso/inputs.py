@@ -87,15 +87,14 @@ def check_recipe(config: EspressoConfig, recipe: Recipe) -> None:
     for stage in recipe.stages:
         if keywords_of(config, recipe, stage)["nspin"] == 1 and (stage.fixed_moment_muB or stage.holds_electron):
             raise InputError(f"Stage {stage.name} needs unpaired electrons. Remove nspin from engine.parameters.")
-    for element in sorted(set().union(*(elements_with_u(config, recipe, stage) for stage in recipe.stages))):
+    with_u = set().union(*(elements_with_u(config, recipe, stage) for stage in recipe.stages))
+    for element in elements_of(recipe.structure):
         potential = find_potential(config, element)
-        if _manifold(element) not in orbitals_for_u(element, potential):
+        if element in with_u and _manifold(element) not in orbitals_for_u(element, potential):
             raise InputError(
                 f"{potential.path} has no atomic orbital named {_manifold(element)}, on which the U of {element} acts. "
                 "Choose a potential that has one, in engine.potentials."
             )
-    for element in elements_of(recipe.structure):
-        potential = find_potential(config, element)
         if not potential.is_pbe and "input_dft" not in config.parameters:
             raise InputError(
                 f"{potential.path} was not made for PBE. Name its functional as input_dft in engine.parameters."

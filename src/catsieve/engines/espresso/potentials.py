@@ -37,6 +37,7 @@ def title_of(element: str, md5: str = "") -> str:
     return f"UPF {element} {md5}".strip()
 
 
+@lru_cache(maxsize=16)
 def text_for_u(element: str, potential: Pseudopotential) -> str:
     """The file with its atomic orbitals named, as pw.x needs them for a U. SSSP's lanthanides come without names."""
     seen = Counter[int]()
