@@ -1,6 +1,7 @@
 """Derived values kept under cache/. Deleting that folder costs only time."""
 
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -9,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from catsieve.files import write_whole
 
 Value = TypeVar("Value")
+_adapter_for = cache(TypeAdapter)  # building one takes longer than reading most caches
 
 
 class Cache(Generic[Value]):
@@ -16,7 +18,7 @@ class Cache(Generic[Value]):
 
     def __init__(self, campaign_folder: Path, name: str, kind: type[Value]) -> None:
         self._path = campaign_folder / "cache" / f"{name}.json"
-        self._adapter = TypeAdapter(dict[str, kind])  # type: ignore[valid-type]
+        self._adapter: TypeAdapter[dict[str, Value]] = _adapter_for(dict[str, kind])  # type: ignore[valid-type]
 
     def get(self, fingerprint: str) -> Value | None:
         with suppress(OSError, ValidationError):

@@ -89,7 +89,7 @@ def encode(results: Sequence[Result], replaces: Collection[str] = ()) -> bytes:
         file.attrs["format_version"] = FORMAT_VERSION
         for name, column in columns.items():
             file.create_dataset(name, data=column)
-        frames_at = _offset(file[_FRAMES])
+        frames_at = _offset(file[_FRAMES].id)
     with buffer.getbuffer() as content:
         seal(content, range(frames_at, frames_at + columns[_FRAMES].nbytes))
     return buffer.getvalue()
@@ -149,9 +149,9 @@ def _distinct(documents: Sequence[Any]) -> tuple[list[int], list[str]]:
     return [places.setdefault(text_of[id(document)], len(places)) for document in documents], list(places)
 
 
-def _offset(dataset: h5py.Dataset) -> int:
+def _offset(dataset: h5py.h5d.DatasetID) -> int:
     """Where a dataset's values begin in the file. An empty one has no place of its own."""
-    return dataset.id.get_offset() if dataset.size else HEADER_BYTES
+    return dataset.get_offset() if all(dataset.shape) else HEADER_BYTES
 
 
 class _ResultWithFrames(Result):
@@ -208,12 +208,13 @@ class Segment:
             if (version := file.attrs["format_version"]) > FORMAT_VERSION:
                 raise CatsieveError(f"{self.path} has store format {version}. Upgrade catsieve to read it.")
             for name in _FORMAT_2:
-                dataset = file[name]
+                dataset = h5py.h5d.open(file.id, name.encode())  # h5py's wrapper costs more than a small column
                 if name.startswith("atoms/"):  # the large ones, which were read for the check already
                     columns[name] = np.ndarray(dataset.shape, dataset.dtype, content, _offset(dataset))
                 else:
-                    columns[name] = dataset[()]
-            self._frames_at = _offset(file[_FRAMES])
+                    columns[name] = np.empty(dataset.shape, dataset.dtype)
+                    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, columns[name])
+            self._frames_at = _offset(file[_FRAMES].id)
         return columns
 
     def _read_format_1(self, content: bytes, known_crc32: int | None) -> dict[str, np.ndarray]:
