@@ -7,6 +7,7 @@ import pytest
 from ase import Atoms
 from ase.constraints import FixAtoms
 
+from catsieve.engines.gpaw.parameters import parameters_of
 from catsieve.engines.presets import conditions
 from catsieve.errors import InputError
 from catsieve.files import TEMPLATES
@@ -118,6 +119,22 @@ def test_every_preset_exists_for_every_code(site_of, preset):
     recipe = hydrogen(Stage("relax"), preset=preset)
     asked = conditions(site_of("gpaw").engine.config, recipe, recipe.stages[0])
     assert asked.dipole == bool(site_of("vasp").engine.settings(recipe)["tags"].get("LDIPOL"))
+
+
+@pytest.mark.parametrize("kind", ["gpaw", "espresso"])
+def test_a_stage_that_only_seeds_is_cut_short_and_one_that_must_converge_is_not(site_of, kind):
+    engine, seed = site_of(kind).engine, Stage("seed", holds_electron=(0,), must_converge=False)
+    stages = seed, replace(seed, must_converge=True), replace(seed, max_steps=50)
+    steps = [engine.limits(hydrogen(stage, Stage("relax")), stage)[1] for stage in stages]
+    assert steps == [20, engine.config.max_steps, 50]
+
+
+def test_gpaw_converges_the_forces_of_a_seeding_stage_well_below_their_criterion(site_of):
+    site, seed = site_of("gpaw"), Stage("seed", holds_electron=(0,))
+    site.change(convergence={"density": 1e-4})
+    recipe = hydrogen(seed, Stage("relax"))
+    noise_eV_per_A = parameters_of(site.engine.config, recipe, seed)["convergence"]["forces"]
+    assert 3 * noise_eV_per_A <= site.engine.limits(recipe, seed)[0]
 
 
 @DFT

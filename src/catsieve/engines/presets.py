@@ -20,6 +20,8 @@ from catsieve.records import Recipe, Settings, Stage, Structure
 RAISED_U_EV = 4.0
 # Lowering that U again changes the forces by 0.5 eV/Å or more in CeO₂ and TiO₂, so relaxing further is wasted.
 RAISED_U_FMAX_EV_PER_A = 0.3
+# By then the polaron's own distortion is made. In a soft lattice the rest can take any number of rough steps.
+_RAISED_U_STEPS = 20
 # In the names that GPAW, libxc and pw.x give to functionals with exact exchange.
 _HYBRID = re.compile(r"HYB_|EXX|\bHF\b|HSE|(PBE|SCAN|CX|BR|DF2?-)0|[BOX]3(LYP|P)|BHA\w+LYP|GAU-?PBE|CAMY|LCY|-AH|TPSSH")
 
@@ -50,11 +52,12 @@ def conditions(config: FreeCodeSection, recipe: Recipe, stage: Stage) -> Conditi
     u_eV = usual_u_eV | config.hubbard_eV if takes_u else {}
     usual_fmax = config.fmax_eV_per_A or preset["fmax_eV_per_A"]
     chosen_kpoints = stage.kpoints or (None if reference else config.kpoints)
+    only_seeds = stage.holds_electron and not stage.must_converge
     return Conditions(
         kpoints=chosen_kpoints or mesh_of(preset["kpoints"], recipe.structure),
         smearing_eV=preset["smearing_eV"],
         fmax_eV_per_A=stage.fmax_eV_per_A or (RAISED_U_FMAX_EV_PER_A if stage.holds_electron else usual_fmax),
-        max_steps=stage.max_steps or config.max_steps,
+        max_steps=stage.max_steps or (min(_RAISED_U_STEPS, config.max_steps) if only_seeds else config.max_steps),
         dipole=preset.get("dipole", False),
         hubbard_eV={element: u_eV[element] for element in elements_of(recipe.structure) if u_eV.get(element)},
         takes_u=takes_u,

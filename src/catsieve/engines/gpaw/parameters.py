@@ -29,8 +29,9 @@ _FINEST_FORCE_EV_PER_A = 1e-4  # an SCF loop that is asked for less may never en
 # Frequencies from the forces of a looser density are noise.
 _VIBRATIONS_DENSITY = 1e-5
 # A stage that holds electrons needs rough forces and no energy. Under a raised U, the 4f orbital of Ce turns so slowly
-# that a density of 3e-4 was not reached in 200 iterations.
-_SEEDING_CONVERGENCE = {"density": 1e-3, "eigenstates": 1e-3}
+# that a density of 3e-4 was not reached in 200 iterations. Without a criterion of their own, the forces in rutile had
+# so much noise that they never fell to 0.3 eV/Å.
+_SEEDING_CONVERGENCE = {"density": 1e-3, "eigenstates": 1e-3, "forces": 0.05}
 REMEDIES = (
     Remedy("mix more slowly", {"mixer": _MIXER | {"beta": 0.02, "weight": 100.0}, "maxiter": 500}),
     Remedy(
