@@ -8,6 +8,8 @@ from pathlib import Path
 # Small matrices gain nothing from threads, and parallel test workers would fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# For the same reason, an MPI rank that waits must give its core up.
+os.environ.setdefault("OMPI_MCA_mpi_yield_when_idle", "1")
 # Workers are processes of their own, and import the stand-in calculators from here.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
 # No test may reach the developer's own cluster. With an empty file, SLURM's commands do not look for one either.

@@ -10,6 +10,7 @@ from catsieve.commands.status import status
 from catsieve.execution.by_hand import write_jobs
 from catsieve.execution.jobs import heartbeat, job
 from catsieve.execution.jobs.job import run_here
+from catsieve.execution.launchers import launchpad
 from catsieve.execution.returned import release
 
 EACH = 4 * 1.5
@@ -17,7 +18,8 @@ EACH = 4 * 1.5
 
 @pytest.mark.parametrize("budget", [{"calculations": 7}, {"core_hours": 3.5 * EACH}])
 @pytest.mark.parametrize("route", ["queue", "launchpad", "offline", "workers", "hand"])
-def test_finished_failed_and_lost_jobs_never_exceed_it(site, route, budget):
+def test_finished_failed_and_lost_jobs_never_exceed_it(site, monkeypatch, route, budget):
+    monkeypatch.setattr(launchpad, "LAST_BOOKKEEPING_S", 0)  # these jobs have no worker that would do any
     options = {"offline": {"offline": True}, "workers": {"submit": False}}.get(route, {})
     site.configure(budget, jobs=3, min_walltime_hours=1.5, **options)
     rng, begun, lost = random.Random(route), 0, 0
