@@ -24,9 +24,9 @@ def outcome_of(system, atoms, asked=""):
 
 
 @pytest.mark.parametrize("name", [CERIA, RUTILE])
-def test_two_placements_end_on_the_cations_asked_for(name):
+def test_the_placements_end_on_the_cations_asked_for(name):
     system, *seeded, _ = runs(name)
-    assert len({atoms.info["asked"] for atoms in seeded}) == 2
+    assert len({atoms.info["asked"] for atoms in seeded}) == {CERIA: 2, RUTILE: 3}[name]
     for atoms in seeded:
         asked = atoms.info["asked"]
         outcome, targets = outcome_of(system, atoms, asked), system.recipe(Job(asked)).stages[0].holds_electron
@@ -55,6 +55,12 @@ def test_they_keep_their_keys_in_another_order_origin_and_orientation(name):
         moved.translate(rng.uniform(0, 5, 3))
         moved.rotate(40, (1, 2, 3), rotate_cell=True)
         assert outcome_of(system, moved).key == atoms.info["asked"]
+
+
+def test_seeding_reaches_the_energy_that_the_electron_finds_by_itself():
+    system, *seeded, unseeded = runs(RUTILE)
+    (same,) = (atoms for atoms in seeded if atoms.info["asked"] == outcome_of(system, unseeded).key)
+    assert same.info["energy_eV"] == pytest.approx(unseeded.info["energy_eV"], abs=0.002)
 
 
 def test_espresso_and_gpaw_relax_one_placement_to_the_same_polaron():

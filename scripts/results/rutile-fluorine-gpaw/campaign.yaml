@@ -12,4 +12,4 @@ engine:
   fmax_eV_per_A: 0.08
   parameters: {mode: {name: pw, ecut: 450}, convergence: {density: 0.0001, eigenstates: 0.00001}}
 launcher: {kind: local, jobs: 1}
-budget: {calculations: 2}
+budget: {calculations: 3}
